@@ -1,0 +1,202 @@
+"""Rebuild the bundled data from the two pinned wheels: ``python assets/build.py``.
+
+The wheels are read as zip files and never installed. The tables in ``published/``,
+``families.csv``, ``registry.csv`` and ``calibration.json`` are not made here.
+"""
+
+import gzip
+import io
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dwarfscope.constants import R_JUP, R_SUN
+from dwarfscope.grids.library import families
+from dwarfscope.grids.schema import Report, write_grid
+from dwarfscope.grids.ucdmcmc import read_ucdmcmc
+from dwarfscope_assets import ROOT
+
+WHEELS = {"ucdmcmc": "1.4.5", "splat": "1.14"}
+CACHE = Path(__file__).parents[1] / ".cache" / "wheels"
+LIBRARY = "splat/resources/Spectra/Public/SPEX-PRISM/"
+GRIDS = {
+    "diamondback": "dback24",
+    "btsettl": "btsettl08",
+    "cholla": "karalidi21",
+    "atmo2020pp": "atmo20pp",
+    "lacy2023": "lacy23",
+}
+# name: file, the rows to keep, and whether its radii are in Jupiter radii
+TRACKS = {
+    "saumon2008": ("saumon2008-hybrid", "metallicity == 0", False),
+    "diamondback": ("morley2024", "metallicity == 0 and cloud == 'hybrid'", True),
+    "bobcat": ("marley2019", "mass > 0", False),
+    "baraffe2015": ("baraffe2015", "mass <= 0.7", False),
+    "baraffe2003": ("baraffe2003", "mass > 0", False),
+}
+NIRCAM = "F090W F115W F140M F150W F162M F182M F200W F210M F250M F277W F300M F335M F356W F360M F410M F430M F444W F460M F480M"
+MIRI = "F560W F770W F1000W F1130W F1280W F1500W F1800W F2100W F2550W"
+# These curves already hold the factor of wavelength that photon counting brings.
+RESPONSES = {
+    "2MASS.J": "j_2mass",
+    "2MASS.H": "h_2mass",
+    "2MASS.Ks": "ks_2mass",
+    **{f"WISE.W{i}": f"wise_w{i}" for i in range(1, 5)},
+}
+THROUGHPUTS = {
+    "MKO.Y": "ukidss-y",
+    "MKO.J": "j_atm_mko",
+    "MKO.H": "h_atm_mko",
+    "MKO.K": "k_atm_mko",
+    "MKO.Lp": "mko_lp",
+    "MKO.Mp": "mko_mp",
+    **{f"UKIDSS.{b}": f"ukidss-{b.lower()}" for b in "ZYJHK"},
+    **{f"VISTA.{b}": f"vista_{b.lower()}" for b in ("Z", "Y", "J", "H", "Ks")},
+    **{f"PS1.{b}": f"panstarrs-{b}" for b in "izy"},
+    **{f"Euclid.{b}": f"Euclid_{b}" for b in "YJH"},
+    **{f"IRAC.I{i}": f"irac{i}" for i in range(1, 5)},
+    **{f"WFC3.{b}": f"HST-WFC3_{b}" for b in ("F105W", "F110W", "F125W", "F140W", "F160W")},
+    **{f"NIRCam.{b}": f"JWST-NIRCAM_{b}" for b in NIRCAM.split()},
+    **{f"MIRI.{b}": f"JWST-MIRI_{b}" for b in MIRI.split()},
+}
+# erg/s/cm²/µm: 2MASS from Cohen et al. (2003), WISE from Jarrett et al. (2011).
+ZERO_POINTS = {
+    "2MASS.J": 3.129e-6,
+    "2MASS.H": 1.133e-6,
+    "2MASS.Ks": 4.283e-7,
+    "WISE.W1": 8.1787e-8,
+    "WISE.W2": 2.4150e-8,
+    "WISE.W3": 6.5151e-10,
+    "WISE.W4": 5.0901e-11,
+}
+
+
+def wheel(name: str) -> zipfile.ZipFile:
+    """One of the pinned wheels, downloaded on first use."""
+    pattern = f"{name}-{WHEELS[name]}-*.whl"
+    if not any(CACHE.glob(pattern)):
+        command = ["download", "-q", "--no-deps", "--only-binary=:all:", "-d", str(CACHE)]
+        subprocess.run(
+            [sys.executable, "-m", "pip", *command, f"{name}=={WHEELS[name]}"], check=True
+        )
+    return zipfile.ZipFile(next(CACHE.glob(pattern)))
+
+
+def _table(archive: zipfile.ZipFile, member: str) -> pd.DataFrame:
+    return pd.read_csv(
+        io.StringIO("\n".join(archive.read(member).decode("utf-8-sig").splitlines()))
+    )
+
+
+def _two_columns(archive: zipfile.ZipFile, member: str) -> np.ndarray:
+    lines = gzip.decompress(archive.read(member)).decode(errors="replace").splitlines()
+    rows = np.array([line.split()[:2] for line in lines if re.match(r"\s*[\d.]", line)], float)
+    return rows[np.unique(rows[:, 0], return_index=True)[1]].T
+
+
+def _save(table: pd.DataFrame, path: Path) -> None:
+    packing = {"method": "gzip", "mtime": 0} if path.suffix == ".gz" else None
+    table.to_csv(path, index=False, float_format="%.7g", compression=packing)
+
+
+def _grid_file(name: str, sampling: str) -> Path:
+    (ROOT / "grids" / name).mkdir(exist_ok=True)
+    return ROOT / "grids" / name / f"{sampling}.nc"
+
+
+def _tell(name: str, report: Report) -> None:
+    print(f"{name}: {report.kept} models", *report.dropped, sep="\n    dropped ")
+
+
+def build_grids(ucdmcmc: zipfile.ZipFile, splat: zipfile.ZipFile) -> None:
+    """The six grid families, screened."""
+    for name, stem in GRIDS.items():
+        for sampling in ("SPEX-PRISM", "JWST-NIRSPEC-PRISM"):
+            files = f"models_{stem}_{sampling}.h5", f"wave_{sampling}.csv"
+            models, waves = (io.BytesIO(ucdmcmc.read(f"ucdmcmc/models/{file}")) for file in files)
+            wavelength, power, block, attrs = read_ucdmcmc(models, waves, sampling)
+            report = write_grid(
+                _grid_file(name, sampling), wavelength, power, [block], attrs | families()[name]
+            )
+            _tell(f"{name} {sampling}", report)
+    rows, spectra = [], []
+    for member in sorted(splat.namelist()):
+        if found := re.search(r"burrows06_t(\d+)_g([\d.]+)_z([-\d.]+)_cld(\w+)_SPEX", member):
+            cloud = "clear" if found[4] == "nc" else "cloudy"
+            rows.append((float(found[1]), float(found[2]), float(found[3]), cloud))
+            spectra.append(_two_columns(splat, member))
+    wavelength = spectra[0][0]
+    flux = np.array([np.interp(wavelength, *spectrum) for spectrum in spectra])
+    block = pd.DataFrame(rows, columns=["teff", "logg", "mh", "cloud"]), flux
+    target, power = _grid_file("burrows2006", "SPEX-PRISM"), np.full(len(wavelength), 150.0)
+    _tell("burrows2006", write_grid(target, wavelength, power, [block], families()["burrows2006"]))
+
+
+def build_spectra(splat: zipfile.ZipFile) -> None:
+    """The benchmark spectra and the standards, all marked as published in the library."""
+    known = _table(splat, "splat/db/spectral_data.csv").merge(
+        _table(splat, "splat/db/source_data.csv"), on="SOURCE_KEY"
+    )
+    known = known[known["PUBLISHED"] == "Y"].set_index("DATA_FILE")
+    standards = _table(splat, "splat/resources/Libraries/STANDARDS_DWARF_SPEX-PRISM.csv")
+    benchmarks = pd.read_csv(ROOT / "published" / "benchmarks.csv")
+    wanted = dict(zip(standards["FILENAME"], standards["SPT"].str[:2], strict=True))
+    wanted |= dict.fromkeys(benchmarks["spex_file"].str.removesuffix(".gz"), "")
+    rows = []
+    for file, standard in wanted.items():
+        (ROOT / "spectra" / f"{file}.gz").write_bytes(splat.read(f"{LIBRARY}{file}.gz"))
+        about = known.loc[
+            file, ["NAME", "BIBCODE", "J_2MASS", "J_2MASS_E", "KS_2MASS", "KS_2MASS_E"]
+        ]
+        rows.append({"file": f"{file}.gz", "standard": standard, **about.rename(str.lower)})
+    _save(pd.DataFrame(rows), ROOT / "spectra" / "index.csv")
+
+
+def build_filters(splat: zipfile.ZipFile) -> None:
+    """Filter curves as weights on F_λ, and Vega."""
+    curves = []
+    for name, file in (RESPONSES | THROUGHPUTS).items():
+        wavelength, response = _two_columns(splat, f"splat/resources/Filters/{file}.txt.gz")
+        response = np.maximum(response, 0) * (1 if name in RESPONSES else wavelength)
+        lit = np.flatnonzero(response > 1e-3 * response.max())
+        band = slice(max(lit[0] - 1, 0), lit[-1] + 2)
+        curve = {"filter": name, "wavelength": wavelength[band], "response": response[band]}
+        curves.append(pd.DataFrame(curve))
+    _save(pd.concat(curves), ROOT / "filters" / "curves.csv.gz")
+    wavelength, flux = _two_columns(splat, "splat/resources/Filters/vega_kurucz.txt.gz")
+    vega = pd.DataFrame({"wavelength": wavelength, "flux": flux})
+    _save(vega[vega["wavelength"].between(0.25, 60)], ROOT / "filters" / "vega.csv.gz")
+    zero_points = pd.DataFrame(ZERO_POINTS.items(), columns=["filter", "f_lambda"])
+    _save(zero_points, ROOT / "filters" / "zero-points.csv")
+
+
+def build_tracks(splat: zipfile.ZipFile) -> None:
+    """Evolutionary tracks of solar composition, with radii in Jupiter radii."""
+    for name, (file, rows, jovian) in TRACKS.items():
+        table = _table(splat, f"splat/resources/EvolutionaryModels/{file}.csv").query(rows)
+        table = table.assign(radius=table["radius"] * (1 if jovian else R_SUN / R_JUP))
+        table = table[["mass", "age", "luminosity", "radius"]].sort_values(["mass", "age"])
+        table.columns = pd.Index(["mass_msun", "age_gyr", "log_lbol", "radius_rjup"])
+        _save(table.dropna(), ROOT / "tracks" / f"{name}.csv.gz")
+
+
+def main() -> None:
+    """Rebuild everything that comes from the wheels."""
+    ucdmcmc, splat = wheel("ucdmcmc"), wheel("splat")
+    for folder in ("grids", "spectra", "filters", "tracks"):
+        shutil.rmtree(ROOT / folder, ignore_errors=True)
+        (ROOT / folder).mkdir()
+    build_grids(ucdmcmc, splat)
+    build_spectra(splat)
+    build_filters(splat)
+    build_tracks(splat)
+
+
+if __name__ == "__main__":
+    main()

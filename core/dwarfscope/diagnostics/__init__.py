@@ -1,0 +1,1 @@
+"""Checks that say how far to believe a fit."""

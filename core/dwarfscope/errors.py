@@ -1,0 +1,30 @@
+"""The one exception that carries every refusal."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the cause and the remedy."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The refusal of a name, offering the nearest valid one."""
+    names = list(known)
+    near = difflib.get_close_matches(name, names, n=1)
+    guess = f" Did you mean {near[0]}?" if near else ""
+    listed = ", ".join(names[:24]) + (", …" if len(names) > 24 else "")
+    return InputError(f"There is no {kind} called '{name}'.{guess} Choose from: {listed}.")
+
+
+@contextmanager
+def parsing(what: str, remedy: str = "Obtain or save the file again.") -> Iterator[None]:
+    """Turn whatever a third-party reader raises on a damaged file into an InputError."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        detail = " ".join(str(error).split())[:160] or type(error).__name__
+        raise InputError(f"Could not read {what} ({detail}). {remedy}") from error

@@ -1,0 +1,1 @@
+"""Model grids: schema, screening, interpolation, the library and importers."""

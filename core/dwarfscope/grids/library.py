@@ -1,0 +1,194 @@
+"""The grids at hand: bundled, fetched and imported."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from dwarfscope.errors import InputError, unknown
+from dwarfscope.grids.schema import open_grid
+from dwarfscope.grids.subset import Subset, subset
+from dwarfscope.storage import home
+from dwarfscope_assets import ROOT
+
+# Each default seat, and the bundled grid that takes it until the first is downloaded.
+SEATS = (("diamondback",), ("elfowl", "atmo2020pp"), ("sand", "btsettl"))
+
+
+@cache
+def families() -> dict[str, dict[str, str]]:
+    """Title, citation and bibcode of each published grid."""
+    table = pd.read_csv(ROOT / "families.csv").set_index("name")
+    return {str(name): dict(row) for name, row in table.iterrows()}
+
+
+@cache
+def registry() -> pd.DataFrame:
+    """The files that `fetch` can download."""
+    return pd.read_csv(ROOT / "registry.csv")
+
+
+def user_folder(name: str) -> Path:
+    """Where the user's files of a grid live."""
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", name):
+        raise InputError(
+            f"'{name}' cannot name a grid. Use up to 40 lower-case letters, digits, - and _, "
+            "starting with a letter."
+        )
+    return home() / "grids" / name
+
+
+def _files() -> dict[str, list[Path]]:
+    found: dict[str, list[Path]] = {}
+    for folder in (ROOT / "grids", home() / "grids"):
+        for path in sorted(folder.glob("[a-z]*/*.nc")):
+            found.setdefault(path.parent.name, []).append(path)
+    order = {name: place for place, name in enumerate(families())}
+    return dict(sorted(found.items(), key=lambda item: order.get(item[0], len(order))))
+
+
+def installed() -> list[str]:
+    """The names of the grids that can be used now."""
+    return list(_files())
+
+
+@lru_cache(maxsize=64)
+def _opened(path: Path, version: tuple[int, int]) -> xr.Dataset:
+    return open_grid(path).assign_attrs(name=path.parent.name, sampling=path.stem)
+
+
+def _open(path: Path) -> xr.Dataset:
+    status = path.stat()
+    return _opened(path, (status.st_mtime_ns, status.st_ino))
+
+
+class Library:
+    """The installed grids. A worker without files is handed a library that holds them."""
+
+    def __init__(self, held: Mapping[str, list[xr.Dataset]] | None = None) -> None:
+        self.held = held
+        self._subsets: dict[str, Subset] = {}
+
+    def names(self) -> list[str]:
+        """The grids that can be used."""
+        return installed() if self.held is None else list(self.held)
+
+    def samplings(self, name: str) -> list[xr.Dataset]:
+        """A grid at each of its samplings."""
+        if self.held is not None and name in self.held:
+            return self.held[name]
+        if paths := _files().get(name):
+            return [_open(path) for path in paths]
+        if name in families():
+            raise InputError(
+                f"The grid {name} is not installed. Run: dwarfscope grids fetch {name}"
+            )
+        raise unknown("grid", name, self.names())
+
+    def subset(
+        self, grid: xr.Dataset, bounds: Mapping[str, Any], categories: Mapping[str, str]
+    ) -> Subset:
+        """`subset`, remembered for the last few grids and limits."""
+        own = grid.attrs["parameters"].split()
+        limits = sorted(item for item in (*bounds.items(), *categories.items()) if item[0] in own)
+        key = repr((grid.attrs["name"], grid.attrs["checksum"], limits))
+        found = self._subsets.pop(key, None) or subset(grid, bounds, categories)
+        self._subsets = dict([*list(self._subsets.items())[-11:], (key, found)])
+        return found
+
+
+LIBRARY = Library()
+
+
+def load_grid(name: str, sampling: str | None = None) -> xr.Dataset:
+    """An installed grid, at the named sampling or else the one with the most models."""
+    options = {grid.attrs["sampling"]: grid for grid in LIBRARY.samplings(name)}
+    if sampling is not None and sampling not in options:
+        raise unknown(f"sampling of {name}", sampling, options)
+    return options[sampling] if sampling else max(options.values(), key=lambda g: g.sizes["model"])
+
+
+def default_grids() -> list[str]:
+    """The three grids that a fit uses unless told otherwise."""
+    present = installed()
+    return [next(name for name in seat if name in present) for seat in SEATS]
+
+
+def list_grids() -> list[dict[str, Any]]:
+    """Every installed or fetchable grid, with its coverage, citation and size."""
+    files, rows = _files(), []
+    for name in dict.fromkeys([*files, *registry()["grid"]]):
+        paths = files.get(name, [])
+        row: dict[str, Any] = {
+            "name": name,
+            **families().get(name, {"title": name, "citation": "", "bibcode": ""}),
+            "installed": bool(paths),
+            "bundled": any(ROOT in path.parents for path in paths),
+            "removable": any(ROOT not in path.parents for path in paths),
+            "size_mb": round(sum(path.stat().st_size for path in paths) / 1e6, 1),
+            "fetchable": sorted(
+                set(registry().query("grid == @name")["sampling"]) - {path.stem for path in paths}
+            ),
+            "samplings": [],
+        }
+        for path in paths:
+            try:
+                row["samplings"].append(_coverage(grid := _open(path)))
+                row["citation"] = row["citation"] or grid.attrs.get("citation", "")
+            except InputError as error:
+                row["problem"] = str(error)
+        rows.append(row)
+    return rows
+
+
+def _coverage(grid: xr.Dataset) -> dict[str, Any]:
+    parameters = {}
+    for name in grid.attrs["parameters"].split():
+        values = grid[name].values
+        numeric = values.dtype.kind == "f"
+        parameters[name] = (
+            [values.min().item(), values.max().item()] if numeric else sorted(set(map(str, values)))
+        )
+    return {
+        "sampling": grid.attrs["sampling"],
+        "models": grid.sizes["model"],
+        "wavelength_um": grid["wavelength"].values[[0, -1]].tolist(),
+        "parameters": parameters,
+    }
+
+
+@contextmanager
+def staging(name: str) -> Iterator[Path]:
+    """A scratch folder whose grid files are installed together, and only if all went well."""
+    target = user_folder(name)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+            ready = Path(scratch) / name
+            ready.mkdir()
+            yield ready
+            if not target.exists():
+                ready.rename(target)
+            for path in ready.glob("*.nc"):
+                path.replace(target / path.name)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {target.parent} ({error.strerror or error}). Make room, or set "
+            "DWARFSCOPE_HOME to another folder."
+        ) from error
+
+
+def remove_grid(name: str) -> None:
+    """Delete the fetched or imported files of a grid."""
+    if name not in installed():
+        raise unknown("installed grid", name, installed())
+    if not user_folder(name).exists():
+        raise InputError(f"{name} is bundled with dwarfscope. Only added grids can be removed.")
+    shutil.rmtree(user_folder(name))

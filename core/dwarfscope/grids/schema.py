@@ -1,0 +1,160 @@
+"""The grid file: netCDF on (model, wavelength), written a block of models at a time."""
+
+import hashlib
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+import h5netcdf
+import h5py
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from dwarfscope.constants import FLUX_UNIT, Array
+from dwarfscope.errors import InputError, parsing
+from dwarfscope.grids.screen import corrupt, flux_share
+from dwarfscope.parameters import KNOWN, is_nuisance
+from dwarfscope.spectra.resample import pixel_edges
+
+FORMAT_VERSION = 1
+Block = tuple[pd.DataFrame, Array]  # parameters, and surface F_λ on (model, wavelength)
+_RESERVED = {"model", "wavelength", "flux", "resolving_power", "chain", "draw", "pixel"}
+_BLOCK_VALUES = 2_000_000
+
+
+@dataclass
+class Report:
+    """What was written, and which models were left out and why."""
+
+    kept: int = 0
+    dropped: list[str] = field(default_factory=list)
+    flux_check: float = np.nan  # median ∫F dλ / σT⁴ over the range of the files
+    notes: list[str] = field(default_factory=list)
+
+
+def nodes_of(grid: xr.Dataset) -> pd.DataFrame:
+    """The parameters of each model."""
+    return pd.DataFrame({name: grid[name].values for name in grid.attrs["parameters"].split()})
+
+
+def open_grid(path: Path) -> xr.Dataset:
+    """Open a grid file; the flux is read when it is first used."""
+    with parsing(
+        f"the grid file {path.parent.name}/{path.name}", "Remove the grid and add it again."
+    ):
+        grid = xr.open_dataset(path, engine="h5netcdf")
+        if grid.attrs["format_version"] > FORMAT_VERSION:
+            raise InputError(f"The grid {path.parent.name} needs a newer dwarfscope. Upgrade it.")
+    return grid
+
+
+def sampled_power(wavelength: Array) -> Array:
+    """The resolving power of two pixels: the most that a sampling can hold."""
+    low, high = pixel_edges(wavelength)
+    return wavelength / (2 * (high - low))
+
+
+def _blocks(spool: IO[bytes], models: int, pixels: int) -> Iterator[tuple[slice, Array]]:
+    spool.seek(0)
+    size = max(_BLOCK_VALUES // pixels, 1)
+    for start in range(0, models, size):
+        flux = np.frombuffer(spool.read(4 * size * pixels), np.float32).reshape(-1, pixels)
+        yield slice(start, start + len(flux)), flux
+
+
+def _tidy(nodes: pd.DataFrame) -> pd.DataFrame:
+    for name in nodes:
+        if (
+            not re.fullmatch(r"[a-z][a-z0-9_]{0,30}", name)
+            or name in _RESERVED
+            or is_nuisance(name)
+        ):
+            raise InputError(
+                f"'{name}' cannot name a parameter. Use lower-case letters, digits and _, such as "
+                "teff or log_h2o."
+            )
+        numeric = pd.api.types.is_numeric_dtype(nodes[name])
+        nodes[name] = nodes[name] + 0.0 if numeric else nodes[name].fillna("none").astype(str)
+    return nodes[[*(n for n in KNOWN if n in nodes), *(n for n in nodes if n not in KNOWN)]]
+
+
+def write_grid(
+    path: Path, wavelength: Array, power: Array, blocks: Iterable[Block], attrs: Mapping[str, str]
+) -> Report:
+    """Screen models and write them, holding only one block of fluxes in memory.
+
+    The grid keeps the wavelengths that nearly all its models cover.
+    """
+    with tempfile.TemporaryFile(dir=path.parent) as spool:
+        tables, present = [], np.zeros(len(wavelength))
+        for table, flux in blocks:
+            tables.append(table)
+            present += np.isfinite(flux).sum(axis=0)
+            spool.write(np.ascontiguousarray(flux, np.float32).tobytes())
+        if not tables:
+            raise InputError("No model could be read. docs/grids.md lists the formats.")
+        nodes = _tidy(pd.concat(tables, ignore_index=True))
+        tables.clear()
+        columns = present >= 0.9 * len(nodes)
+        if columns.sum() < 3:
+            raise InputError("The models have no flux in this wavelength range. Choose another.")
+        report, keep = _screen(nodes, wavelength, columns, spool, "scattered" in attrs)
+        with h5netcdf.File(path, "w") as file:
+            file.dimensions = {"model": report.kept, "wavelength": int(columns.sum())}
+            file.create_variable("wavelength", ("wavelength",), data=wavelength[columns])
+            file.create_variable("resolving_power", ("wavelength",), data=power[columns])
+            file["wavelength"].attrs["units"] = "um"
+            checksum = hashlib.sha256(wavelength[columns].tobytes() + power[columns].tobytes())
+            for name in nodes:
+                values = nodes[name].to_numpy()[keep]
+                kind = h5py.string_dtype() if values.dtype == object else float
+                file.create_variable(name, ("model",), dtype=kind, data=values)
+                checksum.update(name.encode() + pd.util.hash_array(values).tobytes())
+            packing = {} if "scattered" in attrs else {"compression": "gzip", "shuffle": True}
+            out = file.create_variable("flux", ("model", "wavelength"), np.float32, **packing)
+            out.attrs.update(units=FLUX_UNIT, coordinates=" ".join(nodes))
+            written = 0
+            for rows, flux in _blocks(spool, len(nodes), len(wavelength)):
+                kept = flux[keep[rows]][:, columns]
+                out[written : written + len(kept)] = kept
+                written += len(kept)
+                checksum.update(kept.tobytes())
+            file.attrs.update(attrs, format_version=FORMAT_VERSION, parameters=" ".join(nodes))
+            file.attrs["checksum"] = checksum.hexdigest()[:24]
+    return report
+
+
+def _screen(
+    nodes: pd.DataFrame, wavelength: Array, columns: Array, spool: IO[bytes], scattered: bool
+) -> tuple[Report, Array]:
+    if "teff" not in nodes and not scattered:
+        raise InputError("The models have no teff parameter. Add that column to the index.")
+    teff = nodes["teff"].to_numpy() if "teff" in nodes else np.full(len(nodes), np.nan)
+    share, whole = np.empty(len(nodes)), np.empty(len(nodes), bool)
+    for rows, flux in _blocks(spool, len(nodes), len(wavelength)):
+        flux = flux[:, columns]
+        whole[rows] = np.isfinite(flux).all(axis=1) & (flux > 0).any(axis=1)
+        share[rows] = flux_share(wavelength[columns], flux, teff[rows])
+    reasons = np.where(whole, "", "it lacks flux at some wavelengths").astype(object)
+    reasons[nodes.isna().any(axis=1).to_numpy()] = "a parameter is missing"
+    if not scattered:
+        fine = np.flatnonzero(reasons == "")
+        for i in fine[corrupt(nodes.iloc[fine], share[fine])]:
+            reasons[i] = f"it emits {share[i]:.3g} of σT⁴ here, unlike any sound model near it"
+        fine = np.flatnonzero(reasons == "")
+        reasons[fine[nodes.iloc[fine].duplicated().to_numpy()]] = "it repeats another's parameters"
+    keep = reasons == ""
+    dropped = [
+        ", ".join(f"{name}={value}" for name, value in nodes.iloc[i].items()) + f": {reasons[i]}"
+        for i in np.flatnonzero(~keep)[:1000]
+    ]
+    if not keep.any():
+        raise InputError(
+            f"Every model was dropped, such as {dropped[0]}. The flux must be that at the "
+            "surface; check its unit (--flux-unit)."
+        )
+    return Report(int(keep.sum()), dropped, float(np.median(share[keep]))), keep

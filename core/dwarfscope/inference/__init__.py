@@ -1,0 +1,1 @@
+"""Forward model, likelihood, random forest, MCMC and neural posterior estimation."""

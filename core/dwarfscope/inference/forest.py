@@ -1,0 +1,253 @@
+"""Random forest retrieval, in the default recipe and in that of paper 1."""
+
+import os
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+
+from dwarfscope.cache import CACHE, Arrays, Cache
+from dwarfscope.constants import JUPITER_DILUTION, Array
+from dwarfscope.grids.subset import Subset
+from dwarfscope.inference.encoding import Encoding
+from dwarfscope.inference.observation import Observation
+from dwarfscope.inference.simulate import Simulator
+from dwarfscope.inference.trees import Trees, grow
+from dwarfscope.progress import Steps
+from dwarfscope.settings import Settings
+from dwarfscope.storage import digest
+
+_VERSION = 1  # part of every cache key; raise it when training changes
+DRAWS = 9000
+TREES = 64
+_LAGS = (2, 6)
+PAPER_TREES = 3000
+PAPER_F_RANGE = (0.5, 2.0)
+TEST_SHARE = 0.2
+THREADS = min(os.cpu_count() or 1, 8)
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Trained trees, with the parameters of the rows that they were trained on."""
+
+    trees: Trees
+    points: Array
+    radius: Array  # of each row; 1 if the forest sees only shapes
+    level: Array  # mean log flux of each row at unit radius
+    seconds: float
+
+    def neighbours(self, features: Array) -> list[tuple[Array, Array]]:
+        """For each row of features, the training rows of its posterior and their weights."""
+        size = max(200_000 // len(self.trees.roots), 1)
+        batches = (self.trees.leaves(features[i : i + size]) for i in range(0, len(features), size))
+        return [self.trees.neighbours(leaves) for batch in batches for leaves in batch]
+
+
+class Recipe(ABC):
+    """How a forest is trained for one grid and one kind of data, and what it is shown."""
+
+    subset: Subset
+    key: str
+    names: list[str]  # of the columns of ``Forest.points``
+    targets: list[str]  # what the trees learn
+    wavelength: Array  # where importance is reported
+
+    @abstractmethod
+    def features(self, observation: Observation, flux: Array | None = None) -> Array:
+        """What the trees see of an observation, or of other fluxes (row, pixel) on its pixels."""
+
+    @abstractmethod
+    def _train(self, rng: np.random.Generator) -> Steps[tuple[Trees, Array, Array, Array]]: ...
+
+    @abstractmethod
+    def _per_wavelength(self, importance: Array) -> Array: ...
+
+    def _arrays(self) -> Steps[Arrays]:
+        # Seeded by the set-up alone, so a cached forest is the one that training would give.
+        start, waited = time.perf_counter(), 0.0
+        steps = self._train(np.random.default_rng(int(self.key[-12:], 16)))
+        try:
+            while True:
+                state = next(steps)
+                paused = time.perf_counter()
+                yield state
+                waited += time.perf_counter() - paused
+        except StopIteration as stop:
+            trees, points, radius, level = stop.value
+        seconds = np.array(time.perf_counter() - start - waited)
+        return {
+            **trees.arrays(),
+            "points": points,
+            "radius": radius,
+            "level": level,
+            "seconds": seconds,
+        }
+
+    def train(self, cache: Cache = CACHE) -> Steps[Forest]:
+        """The forest, from the cache if it is there."""
+        arrays = yield from cache.obtain(self.key, self._arrays)
+        trees = Trees(**{field.name: arrays[field.name] for field in fields(Trees)})
+        return Forest(
+            trees, arrays["points"], arrays["radius"], arrays["level"], float(arrays["seconds"])
+        )
+
+    def importance(self, forest: Forest) -> dict[str, Array]:
+        """Each target's share of importance at each wavelength, and the joint share."""
+        drop = forest.trees.importance
+        drop = np.vstack([drop, drop.sum(axis=0)])
+        share = self._per_wavelength(drop / np.maximum(drop.sum(axis=1, keepdims=True), 1e-300))
+        return dict(zip([*self.targets, "joint"], share, strict=True))
+
+
+class DefaultRecipe(Recipe):
+    """Extra trees on interpolated, noisy draws, with shape kept apart from level."""
+
+    def __init__(self, subset: Subset, observation: Observation, settings: Settings) -> None:
+        self.subset = subset
+        self.encoding = Encoding(observation, subset)
+        self.simulator = Simulator(subset, self.encoding, settings)
+        self.snr = self.encoding.snr_classes(*self.encoding.bin(observation))
+        self.names = self.targets = self.simulator.names
+        self.wavelength = self.encoding.wavelength
+        self.key = "forest-" + digest(_VERSION, self.simulator.key, self.snr)
+
+    @cached_property
+    def _pairs(self) -> Array:
+        """The two bins of each slope, on (2, slope)."""
+        pairs = []
+        for channel, own in zip(self.encoding.channels, self.encoding.slices, strict=True):
+            index = np.arange(own.start, own.stop)
+            pairs += [
+                np.array([index[lag:], index[:-lag]])
+                for lag in ((1, 2) if channel.bands else _LAGS)
+            ]
+        return np.hstack(pairs)
+
+    def _from_bins(self, flux: Array) -> Array:
+        shape, level = self.encoding.shape_and_level(flux)
+        slopes = shape[:, self._pairs[0]] - shape[:, self._pairs[1]]
+        return np.column_stack([shape, slopes, level * self.encoding.absolute])
+
+    def features(self, observation: Observation, flux: Array | None = None) -> Array:
+        """Binned log flux less its mean, slopes, and the mean if there is a distance."""
+        binned = np.atleast_2d(self.encoding.bin(observation, flux)[0])
+        return self._from_bins(self.simulator.in_own_units(binned))
+
+    def _train(self, rng: np.random.Generator) -> Steps[tuple[Trees, Array, Array, Array]]:
+        points, radius, flux = self.simulator.draw(DRAWS, rng)
+        features = self._from_bins(self.simulator.noisy(flux, np.array(self.snr), rng))
+        options = {"max_features": 0.25, "min_samples_leaf": 2, "n_jobs": THREADS}
+        trees = yield from grow(
+            ExtraTreesRegressor, features, points, count=TREES, batch=16, rng=rng, **options
+        )
+        return trees, points, radius, features[:, -1] - 2 * np.log(radius)
+
+    def _per_wavelength(self, importance: Array) -> Array:
+        bins = len(self.wavelength)
+        result = importance[:, :bins] + importance[:, -1:] / bins
+        for ends in self._pairs:
+            np.add.at(result, (slice(None), ends), importance[:, bins:-1] / 2)
+        return result
+
+
+class PaperRecipe(Recipe):
+    """3,000 trees on the flux of 80% of the nodes, each scaled by one factor f.
+
+    ``noise`` is δF/F per pixel and ``enlarge`` a step in log g, both as in paper 2.
+    ``split=False`` trains on every node, for when the test set comes from elsewhere.
+    """
+
+    def __init__(
+        self,
+        subset: Subset,
+        observation: Observation,
+        *,
+        noise: Array | None = None,
+        enlarge: float = 0.0,
+        split: bool = True,
+    ) -> None:
+        self.subset, self.observation = subset, observation
+        self.noise, self.enlarge, self.split = noise, enlarge, split
+        self.absolute = observation.absolute and any(part.calibrated for part in observation.parts)
+        self.names = subset.space.names
+        self.targets = self.names + ["radius_rjup"] * self.absolute
+        self.wavelength = observation.wavelength[~observation.limit]
+        self.operator = observation.operator(subset)
+        self.key = "forest-" + digest(
+            *(_VERSION, "paper", subset.key, self.absolute, enlarge, split, noise),
+            *(observation.group, observation.limit, self.operator.indices, self.operator.data),
+        )
+
+    def features(self, observation: Observation, flux: Array | None = None) -> Array:
+        """Flux in units that scikit-learn can split on; without a distance, over its mean."""
+        flux = np.atleast_2d(observation.flux if flux is None else flux)[:, ~observation.limit]
+        group, flux = observation.group[~observation.limit], flux / JUPITER_DILUTION
+        for shape_only in np.unique(group)[int(self.absolute) :]:
+            own = group == shape_only
+            flux[:, own] *= 1e6 / np.abs(flux[:, own]).mean(axis=1, keepdims=True)
+        return flux
+
+    def _train(self, rng: np.random.Generator) -> Steps[tuple[Trees, Array, Array, Array]]:
+        points = enlarged(self.subset, self.enlarge)
+        if self.split:
+            points = points[split_rows(len(points))[0]]
+        flux = np.exp(self.subset.space.weights(points)[0] @ self.subset.table(self.operator))
+        f = rng.uniform(*PAPER_F_RANGE, len(points)) if self.absolute else np.ones(len(points))
+        flux = flux * (f * JUPITER_DILUTION)[:, None]
+        if self.noise is not None:
+            flux *= 1 + self.noise * rng.normal(size=flux.shape)
+        trees = yield from grow(
+            RandomForestRegressor,
+            self.features(self.observation, flux),
+            np.column_stack([points, f]) if self.absolute else points,
+            count=PAPER_TREES,
+            batch=max(min(100_000 // len(points), 100), 4),
+            rng=rng,
+            max_features="sqrt",
+            min_impurity_decrease=0.01,
+            n_jobs=THREADS,
+        )
+        return trees, points, np.sqrt(f), np.zeros(len(points))
+
+    def _per_wavelength(self, importance: Array) -> Array:
+        return importance
+
+
+def split_rows(count: int) -> tuple[Array, Array]:
+    """The rows for training and for testing, 80:20, the same every time."""
+    order = np.random.default_rng(0).permutation(count)
+    tests = round(TEST_SHARE * count)
+    return np.sort(order[tests:]), np.sort(order[:tests])
+
+
+def enlarged(subset: Subset, step: float = 0.0) -> Array:
+    """A grid's nodes, with more interpolated every ``step`` in log g."""
+    space = subset.space
+    points = space.points
+    if step and "logg" in space.names:
+        axis = space.names.index("logg")
+        gravities = np.arange(space.low[axis], space.high[axis] + 1e-6, step)
+        others = np.unique(np.delete(points, axis, axis=1), axis=0)
+        points = np.insert(
+            np.repeat(others, len(gravities), axis=0), axis, np.tile(gravities, len(others)), axis=1
+        )
+    inside = points[space.weights(points)[1]]
+    # Limits that fall between nodes hold none; the nodes around them are moved onto them.
+    return inside if len(inside) >= 10 else _moved_inside(subset)
+
+
+def _moved_inside(subset: Subset) -> Array:
+    space = subset.space
+    points = np.unique(space.points.clip(space.low, space.high), axis=0)
+    return points[space.weights(points)[1]]
+
+
+def recipe_for(subset: Subset, observation: Observation, settings: Settings) -> Recipe:
+    """The recipe that the settings name."""
+    if settings.recipe == "paper":
+        return PaperRecipe(subset, observation)
+    return DefaultRecipe(subset, observation, settings)

@@ -1,0 +1,74 @@
+"""Find the minima of a posterior before sampling it, by many small populations at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwarfscope.constants import Array
+from dwarfscope.errors import InputError
+from dwarfscope.inference.likelihood import Likelihood
+from dwarfscope.progress import Progress, Steps
+
+_MEMBERS = 12
+
+
+@dataclass(frozen=True)
+class Modes:
+    """Where each population ended, best first."""
+
+    points: Array
+    log_posterior: Array
+
+
+def evaluate(likelihood: Likelihood, points: Array) -> Array:
+    """The log posterior of any number of points, in batches that fit the processor's cache."""
+    return np.concatenate(
+        [likelihood.log_posterior(points[i : i + 256]) for i in range(0, len(points), 256)]
+    )
+
+
+def _apart(likelihood: Likelihood, points: Array, count: int) -> Array:
+    """The best points that lie well apart from each other in the model's parameters."""
+    log_p = evaluate(likelihood, points)
+    points = points[np.argsort(-log_p)[: np.isfinite(log_p).sum()]]
+    if not len(points):
+        raise InputError("No model lies within the limits and priors. Widen them.")
+    physical = likelihood.free < len(likelihood.model.names)
+    scaled, chosen = (points / likelihood.step)[:, physical], []
+    available = np.ones(len(points), bool)
+    while available.any() and len(chosen) < count:
+        chosen.append(int(available.argmax()))
+        available &= np.abs(scaled - scaled[chosen[-1]]).max(axis=1, initial=0) > 1.01
+    return points[np.resize(chosen, count)]
+
+
+def find_modes(likelihood: Likelihood, guesses: Array, rng: np.random.Generator) -> Steps[Modes]:
+    """Differential evolution around the best of the guesses and of the grid's nodes."""
+    model, dimensions = likelihood.model, len(likelihood.names)
+    nodes = np.repeat(model.space.points, 8 if model.own else 1, axis=0)
+    nodes = nodes[rng.permutation(len(nodes))[:6000]]
+    candidates = np.vstack(
+        [likelihood.starts(points, rng) for points in (guesses, nodes) if len(points)]
+    )
+    islands, members = 24 if model.own else 12, max(_MEMBERS, 2 * dimensions)
+    centres = _apart(likelihood, candidates, islands)[:, None]
+    points = centres + 0.4 * likelihood.step * rng.normal(size=(islands, members, dimensions))
+    points = points.clip(likelihood.low, likelihood.high)
+    points[:, :1] = centres
+    log_p = evaluate(likelihood, points.reshape(-1, dimensions)).reshape(islands, members)
+    island, generations = np.arange(islands)[:, None], 10 + 5 * dimensions
+    for generation in range(generations):
+        if generation % 10 == 0:
+            yield Progress("looking for minima", generation / generations)
+        best = points[island, log_p.argmax(axis=1)[:, None]]
+        one, other = (
+            points[island, rng.integers(members, size=(islands, members))] for _ in range(2)
+        )
+        pull, spread = rng.uniform(0.4, 1.0, (2, islands, members, 1))
+        trial = points + pull * (best - points) + spread * (one - other)
+        trial += 0.01 * likelihood.step * rng.normal(size=trial.shape)
+        trial = trial.clip(likelihood.low, likelihood.high)
+        new = evaluate(likelihood, trial.reshape(-1, dimensions)).reshape(islands, members)
+        points, log_p = np.where((new >= log_p)[..., None], trial, points), np.maximum(new, log_p)
+    order = np.argsort(-log_p.max(axis=1))
+    return Modes(points[island[:, 0], log_p.argmax(axis=1)][order], log_p.max(axis=1)[order])

@@ -1,0 +1,1 @@
+"""Luminosity, evolutionary tracks and the adopted parameters."""

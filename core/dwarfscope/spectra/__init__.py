@@ -1,0 +1,1 @@
+"""Reading, cleaning, calibrating and classifying spectra."""

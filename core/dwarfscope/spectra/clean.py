@@ -1,0 +1,146 @@
+"""From columns of numbers to usable pixels, counting what is set aside."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from dwarfscope.constants import Array
+from dwarfscope.errors import InputError
+from dwarfscope.spectra.table import Column
+
+MIN_POINTS = 10
+_FILL_VALUES = (-99.0, -99.9, -99.99, -999.0, -999.9, -999.99, -9999.0, -99999.0)
+_DER_SNR = 1.482602 / np.sqrt(6)  # Stoehr et al. (2008)
+
+
+@dataclass
+class Pixels:
+    """Pixels in the file's own flux unit."""
+
+    wavelength: Array
+    flux: Array
+    error: Array
+    power: Array
+    mask: Array
+    has_uncertainty: bool = True
+    as_read: dict[str, float] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def take(self, index: Array) -> None:
+        """Keep, or reorder, the given pixels."""
+        for name in ("wavelength", "flux", "error", "power", "mask"):
+            setattr(self, name, getattr(self, name)[index])
+
+    def count(self, reason: str, number: int) -> None:
+        """Record how many pixels had a fault."""
+        if number:
+            self.counts[reason] = int(number)
+
+    def set_aside(self, reason: str, bad: Array) -> None:
+        """Mask pixels, counting each under its first fault only."""
+        self.count(reason, np.count_nonzero(bad & ~self.mask))
+        self.mask = self.mask | bad
+
+
+def estimate_noise(flux: Array) -> Array:
+    """The local scatter of each pixel about its neighbours (a running DER_SNR)."""
+    padded = np.pad(flux, 2, mode="reflect")
+    scatter = np.abs(2 * flux - padded[:-4] - padded[4:])
+    noise = _DER_SNR * median_filter(scatter, size=min(41, len(flux)), mode="mirror")
+    return np.maximum(noise, max(0.1 * np.median(noise), 1e-4 * np.mean(np.abs(flux))))
+
+
+def flagged(quality: Column) -> Array:
+    """Which pixels a quality column marks as bad."""
+    values, name = np.nan_to_num(quality.values), quality.name.lower()
+    if name == "dq":  # a bit field, in which only the lowest bit means "do not use"
+        return values % 2 == 1
+    if name in ("good", "valid", "gpm"):
+        return values == 0
+    # Conventions differ on whether 1 is good; most pixels of a spectrum are.
+    return values != (0 if np.mean(values == 0) >= 0.5 else np.median(values))
+
+
+def clean(
+    wavelength: Array, flux: Array, error: Array | None, bad: Array, power: Array, snr: float | None
+) -> Pixels:
+    """Sort the pixels, mask the unusable ones and make sure that the rest have errors."""
+    given = np.full(len(flux), np.nan) if error is None else error
+    pixels = Pixels(wavelength, flux, given, power, bad)
+    finite = np.isfinite(wavelength) & (wavelength > 0) & (np.abs(flux) < 1e100)
+    pixels.count("without a finite wavelength and flux", np.count_nonzero(~finite))
+    filled = finite & np.isin(flux.round(2), _FILL_VALUES)
+    pixels.count("with a fill value such as -99", np.count_nonzero(filled))
+    pixels.take(finite & ~filled)
+    _require(len(pixels.flux), pixels)
+    backward = np.count_nonzero(np.diff(pixels.wavelength) < 0)
+    if backward > len(pixels.flux) / 2:
+        pixels.notes.append("The wavelengths descend; they were put in ascending order.")
+    elif backward:
+        pixels.notes.append(f"The wavelengths step back {backward:,} times; they were sorted.")
+    pixels.take(np.argsort(pixels.wavelength, kind="stable"))
+    pixels.count("flagged as bad", np.count_nonzero(pixels.mask))
+    pixels.as_read = {"n_points": len(pixels.flux), "median_flux": float(np.median(pixels.flux))}
+    pixels.set_aside("with zero flux (a gap)", pixels.flux == 0)
+    _require(np.count_nonzero(~pixels.mask), pixels)
+    _settle_errors(pixels, snr)
+    _merge_repeats(pixels)
+    _require(np.count_nonzero(~pixels.mask), pixels)
+    return pixels
+
+
+def _require(count: int, pixels: Pixels) -> None:
+    if count < MIN_POINTS:
+        faults = "".join(f"; {number:,} {reason}" for reason, number in pixels.counts.items())
+        raise InputError(
+            f"Only {count} points are usable{faults}. A spectrum needs at least {MIN_POINTS}. "
+            "Check the file and the choice of columns (--columns)."
+        )
+
+
+def _settle_errors(pixels: Pixels, snr: float | None) -> None:
+    good = ~pixels.mask
+    flux = pixels.flux[good]
+    positive = (pixels.error > 1e-100) & (pixels.error < 1e100)
+    pixels.has_uncertainty = np.mean(positive[good]) > 0.3
+    if snr is not None:
+        pixels.error[good] = np.maximum(np.abs(flux), 0.1 * np.median(np.abs(flux))) / snr
+        pixels.notes.append(f"The errors were set to give S/N = {snr:g}, as asked.")
+        return
+    if pixels.has_uncertainty:
+        stated = pixels.error[good & positive]
+        if np.median(stated) < 5 * np.median(np.abs(flux)):
+            pixels.set_aside("with a zero, negative or missing error", ~positive)
+            return
+        # Errors that dwarf the flux would dwarf its scatter too; these are something else.
+        noise = estimate_noise(flux)[positive[good]]
+        if 0.1 < np.median(np.abs(pixels.flux[good & positive]) / stated / noise) < 10:
+            pixels.notes.append(
+                "The error column dwarfs the flux and behaves as S/N; it was read so."
+            )
+            pixels.set_aside("with a zero, negative or missing error", ~positive)
+            pixels.error = np.abs(pixels.flux) / np.where(positive, pixels.error, np.nan)
+            return
+        pixels.notes.append("The error column dwarfs the flux, so it was not used.")
+        pixels.has_uncertainty = False
+    pixels.error = np.full(len(good), np.nan)
+    pixels.error[good] = estimate_noise(flux)
+    pixels.notes.append("The file has no usable errors; the noise was estimated from the spectrum.")
+
+
+def _merge_repeats(pixels: Pixels) -> None:
+    """Average pixels that share a wavelength, by inverse variance."""
+    is_new = np.r_[True, np.diff(pixels.wavelength) > 1e-10 * pixels.wavelength[1:]]
+    if is_new.all():
+        return
+    pixels.count("merged with another at the same wavelength", np.count_nonzero(~is_new))
+    first = np.flatnonzero(is_new)
+    weight = np.where(pixels.mask, 0, np.where(pixels.mask, 1, pixels.error) ** -2.0)
+    total, weighted = np.add.reduceat(weight, first), np.add.reduceat(weight * pixels.flux, first)
+    pixels.take(first)
+    pixels.mask = total == 0
+    total = np.where(pixels.mask, np.nan, total)
+    pixels.flux = np.where(pixels.mask, pixels.flux, weighted / total)
+    pixels.error = total**-0.5

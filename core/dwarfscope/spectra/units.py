@@ -1,0 +1,171 @@
+"""Units as people spell them, and their conversion to µm and F_λ."""
+
+import re
+import unicodedata
+
+import astropy.units as u
+import numpy as np
+
+from dwarfscope.constants import C_UM, FLUX_UNIT, JANSKY, Array
+from dwarfscope.errors import InputError
+
+PLAUSIBLE_UM = (0.05, 1000.0)
+
+_LENGTHS = {
+    r"microns?|micromet(?:er|re)s?|mum|mic|um": u.um,
+    r"nanomet(?:er|re)s?|nm": u.nm,
+    r"angstroe?ms?|ang|aa": u.AA,
+}
+# Longest spellings first, since "ergss-1cm-2A-1" has no separators.
+_ATOMS = {
+    **_LENGTHS,
+    r"(?:micro|mu|u)(?:jansky|jy)s?": u.uJy,
+    r"(?:nano|n)(?:jansky|jy)s?": u.nJy,
+    r"(?-i:M)jy|megajanskys?": u.MJy,
+    r"(?:milli|m)(?:jansky|jy)s?": u.mJy,
+    r"janskys?|jy": u.Jy,
+    r"ergs(?!\s*(?:\^|\*\*)?\(?-1)|erg": u.erg,
+    r"watts?|w": u.W,
+    r"ghz": u.GHz,
+    r"thz": u.THz,
+    r"hz": u.Hz,
+    r"sr": u.sr,
+    r"sec|s": u.s,
+    r"cm": u.cm,
+    r"mm": u.mm,
+    r"met(?:er|re)s?|m": u.m,
+    r"a": u.AA,
+}
+_ATOM = re.compile(
+    "(?:" + "|".join(f"({pattern})" for pattern in _ATOMS) + r")(?:\^?\(?([+-]?\d)\)?)?", re.I
+)
+_FACTOR = re.compile(
+    r"[x×]?\s*(?:10\^?\(?([+-]\d{1,2})\)?|(\d[\d.]*(?:e[+-]?\d{1,2})?))\s*[x×*]?", re.I
+)
+_SHAPES = {
+    "f_lambda": r"f_?lam(?:bda)?",
+    "f_nu": r"f_?nu",
+    "lambda_f_lambda": r"(?:lam(?:bda)?|nu)[_ *]?f_?(?:lam(?:bda)?|nu)",
+}
+_RELATIVE = re.compile(
+    r"norm|relative|arbitrary|arb\b|a\.u\.|scaled|counts?|adu|dn\b|unitless", re.I
+)
+_TARGETS = {
+    "f_lambda": u.Unit("erg / (s cm2 um)"),
+    "f_nu": u.Unit("erg / (s cm2 Hz)"),
+    "lambda_f_lambda": u.Unit("erg / (s cm2)"),
+}
+
+
+def plain(text: str) -> str:
+    """Spell Greek letters, accents, superscripts and TeX in ASCII."""
+    text = unicodedata.normalize("NFKD", text)
+    for old, new in (("μ", "u"), ("\\mu ", "u"), ("\\mu", "u"), ("λ", "lambda"), ("ν", "nu")):
+        text = text.replace(old, new)
+    for old, new in (("σ", "sigma"), ("−", "-"), ("·", " "), ("**", "^"), ("\\AA", "AA")):
+        text = text.replace(old, new)
+    return re.sub(r"\\(?:mathrm|rm|,)|[\u0300-\u036f{}$\\]", "", text).strip()
+
+
+def parse_unit(text: str) -> u.UnitBase | None:
+    """The unit that a label spells, or None. ``A`` is Ångström, and ``MJy`` is not ``mJy``."""
+    rest = re.sub(r"\bper\b", "/", plain(text)).strip("[] ")
+    scale = 1.0
+    if factor := _FACTOR.match(rest):
+        try:
+            scale = 10.0 ** int(factor[1]) if factor[1] else float(factor[2])
+        except ValueError:
+            return None
+        rest = rest[factor.end() :]
+    result, sign, seen = u.dimensionless_unscaled, 1, False
+    while rest:
+        if atom := _ATOM.match(rest):
+            which = next(i for i, group in enumerate(atom.groups()) if group)
+            power = int(atom.groups()[-1] or 1)
+            # Everything after a slash divides: people write W/m2 um for W/(m2 um).
+            result *= list(_ATOMS.values())[which] ** (power if power < 0 else sign * power)
+            rest, seen = rest[atom.end() :], True
+        elif rest[0] in "/ .*()_":
+            sign, rest = -1 if rest[0] == "/" else sign, rest[1:]
+        else:
+            return None
+    return u.Unit(scale * result) if seen and scale > 0 else None
+
+
+def is_spectral(unit: u.UnitBase | None) -> bool:
+    """Whether a unit measures wavelength, wavenumber or frequency."""
+    return unit is not None and unit.is_equivalent(u.um, u.spectral())
+
+
+def to_micron(values: Array, label: str) -> Array:
+    """Wavelengths in µm, from wavelengths, wavenumbers or frequencies in the labelled unit."""
+    unit = parse_unit(label)
+    if unit is None or not is_spectral(unit):
+        raise InputError(
+            f"'{label}' is not a wavelength unit. Give um, nm or Angstrom as the wavelength unit "
+            "(--wavelength-unit)."
+        )
+    with np.errstate(divide="ignore", over="ignore"):
+        return unit.to(u.um, values, u.spectral())
+
+
+def infer_wavelength_unit(wavelength: Array, flux: Array) -> str:
+    """The one unit in which unlabelled wavelengths could be those of a cool dwarf's spectrum."""
+    low, high = np.percentile(wavelength, [0.5, 99.5])
+    if low > 2e-7 and high < 5e-5:
+        return "m"
+    if low > 0.2 and high < 100:
+        return "um"
+    if 250 < low < 3000 and high < 40_000:
+        return "nm"
+    if low >= 3000 and high < 500_000:
+        # In Å a cool dwarf brightens from the optical to 1 µm. If not, this may be mid-infrared nm.
+        blue, red = flux[wavelength < 7500], flux[(wavelength > 8500) & (wavelength < 13_000)]
+        if high > 40_000 or not len(blue) or not len(red) or np.median(blue) < np.median(red):
+            return "Angstrom"
+    raise InputError(
+        f"The file states no wavelength unit, and values of {low:.5g} to {high:.5g} do not settle "
+        "it. Give um, nm or Angstrom as the wavelength unit (--wavelength-unit)."
+    )
+
+
+def shape_named(text: str) -> str | None:
+    """``f_lambda``, ``f_nu`` or ``lambda_f_lambda``, if the text names one."""
+    text = plain(text).lower()
+    found = [key for key, form in _SHAPES.items() if re.search(rf"(?<![a-z]){form}\b", text)]
+    return found[-1] if found else None
+
+
+def flux_kind(label: str) -> tuple[str, float | None] | None:
+    """What a flux label means: its shape, and its factor to cgs (None if it is only relative)."""
+    unit = parse_unit(label)
+    if unit is not None:
+        for shape, target in _TARGETS.items():
+            if unit.is_equivalent(target):
+                return shape, float(unit.to(target))
+            if unit.is_equivalent(target / u.sr):
+                return shape, None
+    named = shape_named(label)
+    return (named or "f_lambda", None) if named or _RELATIVE.search(label) else None
+
+
+def to_f_lambda(shape: str, wavelength: Array) -> Array:
+    """The factor that takes a cgs flux of this shape to erg/s/cm²/µm."""
+    if shape == "f_nu":
+        return C_UM / wavelength**2
+    return 1 / wavelength if shape == "lambda_f_lambda" else np.ones_like(wavelength)
+
+
+def peak_jansky(wavelength: Array, f_lambda: Array) -> float:
+    """The 95th percentile of a physical spectrum, in Jy."""
+    return float(np.percentile(f_lambda * wavelength**2 / C_UM, 95) / JANSKY)
+
+
+def flux_factor(label: str, wavelength: Array) -> Array:
+    """The factor that takes a physical flux in the labelled unit to erg/s/cm²/µm."""
+    kind = flux_kind(label)
+    if kind is None or kind[1] is None:
+        raise InputError(
+            f"'{label}' is not a physical flux unit. Use one such as {FLUX_UNIT} or Jy."
+        )
+    return kind[1] * to_f_lambda(kind[0], wavelength)

@@ -1,0 +1,1 @@
+"""Many spectra at once, on local cores or a Dask cluster."""
