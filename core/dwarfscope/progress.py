@@ -1,5 +1,6 @@
 """Long work is a generator of `Progress` states that returns its result."""
 
+import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -39,5 +40,20 @@ def within(steps: Steps[T], start: float, end: float, prefix: str = "") -> Steps
             yield replace(state, message=prefix + state.message, fraction=fraction)
     except StopIteration as stop:
         return stop.value
+    finally:
+        steps.close()
+
+
+def timed(steps: Steps[T]) -> Steps[tuple[T, float]]:
+    """Run a job, and also return its seconds, leaving out those spent by whoever watches it."""
+    seconds = 0.0
+    try:
+        while True:
+            start = time.perf_counter()
+            state = next(steps)
+            seconds += time.perf_counter() - start
+            yield state
+    except StopIteration as stop:
+        return stop.value, seconds + time.perf_counter() - start
     finally:
         steps.close()

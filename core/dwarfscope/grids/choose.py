@@ -8,7 +8,7 @@ import xarray as xr
 
 from dwarfscope.constants import Array
 from dwarfscope.errors import InputError
-from dwarfscope.grids.library import SEATS, Library, registry
+from dwarfscope.grids.library import LIBRARY, SEATS, Library, registry
 from dwarfscope.grids.subset import Subset
 from dwarfscope.settings import Settings
 from dwarfscope.spectra.clean import MIN_POINTS
@@ -20,6 +20,7 @@ _SAMPLING_SPANS = {
     "JWST-NIRSPEC-PRISM": (0.6, 6.0),
     "JWST-NIRSPEC-MIRI": (0.95, 13.49),
 }
+NEAR_INFRARED = (0.9, 2.39)  # the range of paper 1
 _ENOUGH = 0.6  # of the best default grid's coverage, to keep a seat
 
 
@@ -63,6 +64,12 @@ def _best_sampling(
     parts, pixels = max(score for _, score in scored)
     tied = [pair for pair in scored if pair[1][0] == parts and pair[1][1] >= 0.98 * pixels]
     return max(tied, key=lambda pair: pair[0].sizes["model"])
+
+
+def grid_for(name: str, span: tuple[float, float] | None = None) -> xr.Dataset:
+    """A grid at the sampling that best suits a wavelength range, by default the near-infrared."""
+    data = Coverage([np.geomspace(*np.clip(span or NEAR_INFRARED, 0.1, 1000), 3000)], [])
+    return _best_sampling(LIBRARY.samplings(name), data)[0]
 
 
 def _alternatives(data: Coverage, library: Library) -> str:

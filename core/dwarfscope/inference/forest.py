@@ -1,7 +1,6 @@
 """Random forest retrieval, in the default recipe and in that of paper 1."""
 
 import os
-import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -16,7 +15,7 @@ from dwarfscope.inference.encoding import Encoding
 from dwarfscope.inference.observation import Observation
 from dwarfscope.inference.simulate import Simulator
 from dwarfscope.inference.trees import Trees, grow
-from dwarfscope.progress import Steps
+from dwarfscope.progress import Steps, timed
 from dwarfscope.settings import Settings
 from dwarfscope.storage import digest
 
@@ -68,23 +67,14 @@ class Recipe(ABC):
 
     def _arrays(self) -> Steps[Arrays]:
         # Seeded by the set-up alone, so a cached forest is the one that training would give.
-        start, waited = time.perf_counter(), 0.0
-        steps = self._train(np.random.default_rng(int(self.key[-12:], 16)))
-        try:
-            while True:
-                state = next(steps)
-                paused = time.perf_counter()
-                yield state
-                waited += time.perf_counter() - paused
-        except StopIteration as stop:
-            trees, points, radius, level = stop.value
-        seconds = np.array(time.perf_counter() - start - waited)
+        rng = np.random.default_rng(int(self.key[-12:], 16))
+        (trees, points, radius, level), seconds = yield from timed(self._train(rng))
         return {
             **trees.arrays(),
             "points": points,
             "radius": radius,
             "level": level,
-            "seconds": seconds,
+            "seconds": np.array(seconds),
         }
 
     def train(self, cache: Cache = CACHE) -> Steps[Forest]:

@@ -133,7 +133,7 @@ def sample(likelihood: Likelihood, guesses: Array, rng: np.random.Generator) -> 
         with np.errstate(invalid="ignore"):
             for state in sampler.sample(
                 state, iterations=_STRIDE, store=False, skip_initial_state_check=True
-            ):  # noqa: B020
+            ):
                 kept.append(state.coords.copy())
         points = np.stack(kept[:: -(-len(kept) // _STORED_DRAWS)], axis=1)
         yield Progress(f"sampling, step {steps}", 1 - 0.85 * 0.5 ** (steps / 150), Chain(points))

@@ -1,0 +1,105 @@
+"""Bolometric luminosity: the observed flux, plus the models' where nothing was observed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dwarfscope.constants import L_SUN, SECOND_RADIATION, SIGMA_SB, TEN_PC, Array
+from dwarfscope.inference.model import optical_depth
+from dwarfscope.inference.observation import Part
+from dwarfscope.inference.result import Result
+from dwarfscope.spectra import resample
+
+_EDGES = np.exp(np.arange(np.log(0.3), np.log(40), 1 / 100))
+_CENTRES, _WIDTHS = np.sqrt(_EDGES[1:] * _EDGES[:-1]), np.diff(_EDGES)
+_ANCHOR = 8  # bins at each end of a grid to which a blackbody is joined
+_DRAWS = 40
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Flux and its error in bins of 1%, and the share of each bin that was observed."""
+
+    flux: Array
+    error: Array
+    covered: Array
+
+
+def observed(parts: Sequence[Part]) -> Observed:
+    """Every calibrated spectrum, averaged where they overlap, and bands where there is none."""
+    total, variance, covered = np.zeros((3, len(_CENTRES)))
+    for part in (p for p in parts if p.calibrated and not p.bands):
+        flux, error, share = resample.rebin(
+            part.wavelength, part.flux, part.error, _EDGES[:-1], _EDGES[1:]
+        )
+        share = share * (
+            error < np.interp(_CENTRES, part.wavelength, part.reference)
+        )  # not mere noise
+        total, variance, covered = (
+            total + share * flux,
+            variance + (share * error) ** 2,
+            covered + share,
+        )
+    for part in (p for p in parts if p.bands):
+        for i, band in enumerate(part.bands):
+            lit = band.wavelength[band.response > band.response.max() / 2]
+            own = (lit[0] < _CENTRES) & (lit[-1] > _CENTRES)
+            if (
+                own.any()
+                and covered[own].mean() < 0.2
+                and not (part.limit is not None and part.limit[i])
+            ):
+                total[own], variance[own], covered[own] = (
+                    part.flux[i],
+                    part.error[i] ** 2 * own.sum(),
+                    1,
+                )
+    weight = np.maximum(covered, 1e-9)
+    return Observed(total / weight, np.sqrt(variance) / weight, np.minimum(covered, 1))
+
+
+def _shares(result: Result) -> tuple[Array, Array]:
+    """The share of a draw's σT⁴ in each bin, on (draw, bin), and which bins the grid covers."""
+    model, theta = result.model, result.theta[:: max(len(result.theta) // _DRAWS, 1)]
+    subset, points = model.subset, model.components(theta)[0]
+    teff = model.space.values(points).get("teff", np.full(len(points), result.median("teff")))[
+        :, None
+    ]
+    matrix, covered = resample.binning(subset.wavelength, _EDGES[:-1], _EDGES[1:])
+    inside = np.flatnonzero(covered > 0.9)
+    flux = (matrix @ subset.spectra(points).T).T
+    planck = _CENTRES**-5 / np.expm1(np.minimum(SECOND_RADIATION / (_CENTRES * teff), 600))
+    for beyond, anchor in (
+        (slice(inside[0]), inside[:_ANCHOR]),
+        (slice(inside[-1] + 1, None), inside[-_ANCHOR:]),
+    ):
+        flux[:, beyond] = (
+            planck[:, beyond] * (flux[:, anchor].sum(1) / planck[:, anchor].sum(1))[:, None]
+        )
+    return flux * _WIDTHS / (SIGMA_SB * teff**4), covered > 0.9
+
+
+def luminosity(data: Observed, result: Result, rng: np.random.Generator) -> tuple[Array, float]:
+    """Draws of log L/L☉ with one grid's models, and the share of L that was observed.
+
+    The flux observed within the grid's range is divided by the share of σT⁴ that the model
+    puts there. Flux observed beyond that range replaces the model's blackbody tail.
+    """
+    share, inside = _shares(result)
+    theta = result.theta[:: max(len(result.theta) // _DRAWS, 1)]
+    weight = np.tile(data.covered * _WIDTHS, (len(share), 1))
+    if "av" in result.model.names:
+        weight = weight * np.exp(result.model.column(theta, "av") * optical_depth(_CENTRES))
+    seen = weight * (data.flux + data.error * rng.normal(size=weight.shape))
+    share = share * data.covered
+    with np.errstate(divide="ignore", invalid="ignore"):
+        total = seen[:, inside].sum(axis=1) / share[:, inside].sum(axis=1)
+        total = total * (1 - share[:, ~inside].sum(axis=1).clip(0, 0.9)) + seen[:, ~inside].sum(
+            axis=1
+        )
+        good = np.isfinite(total) & (total > 0)
+    if not good.any():
+        return np.empty(0), 0.0
+    fraction = np.median(seen.sum(axis=1)[good] / total[good])
+    return np.log10(4 * np.pi * TEN_PC**2 * total[good] / L_SUN), float(min(fraction, 1))

@@ -1,0 +1,131 @@
+"""Evolutionary tracks: radius and mass from luminosity and age. Nothing is extrapolated."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from dwarfscope.constants import L_SUN, M_JUP, M_SUN, R_JUP, SIGMA_SB, Array, G
+from dwarfscope.settings import TRACKS, Span
+from dwarfscope_assets import ROOT
+
+TITLES = {
+    "saumon2008": "Saumon & Marley (2008) hybrid",
+    "diamondback": "Sonora Diamondback hybrid",
+    "bobcat": "Sonora Bobcat",
+    "baraffe2015": "Baraffe et al. (2015)",
+    "baraffe2003": "Baraffe et al. (2003)",
+}
+# Share of the prior, and its span in Gyr: field ages evenly, young ones evenly in the logarithm.
+DEFAULT_YOUNG, DEFAULT_FIELD = (0.3, (0.01, 0.5)), (0.7, (0.5, 10.0))
+DEFAULT_AGE_TEXT = "0.01-10 Gyr (70% spread evenly over 0.5-10 Gyr, 30% younger)"
+_LOG_AGES = np.linspace(-3, np.log10(15), 300)
+
+
+def effective_temperature(log_lbol: Array, radius_rjup: Array) -> Array:
+    """Teff from L = 4πR²σT⁴."""
+    return (10**log_lbol * L_SUN / (4 * np.pi * SIGMA_SB * (radius_rjup * R_JUP) ** 2)) ** 0.25
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """One set of tracks on (age, mass), NaN where a track has not begun or has ended."""
+
+    log_mass: Array  # Jupiter masses
+    log_lbol: Array
+    log_radius: Array
+
+    def isochrones(self, age: Array) -> tuple[Array, Array]:
+        """Log luminosity and log radius on (age, mass)."""
+        place = np.interp(np.log10(age), _LOG_AGES, np.arange(len(_LOG_AGES)), left=np.nan)
+        index = np.nan_to_num(place).astype(int).clip(0, len(_LOG_AGES) - 2)
+        part = (place - index)[:, None]
+        lbol, radius = (
+            t[index] * (1 - part) + t[index + 1] * part for t in (self.log_lbol, self.log_radius)
+        )
+        return lbol, radius
+
+    def solve(self, log_lbol: Array, age: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Mass and radius in Jupiter units; NaN off the tracks.
+
+        Deuterium burning gives some luminosities several masses; one is drawn, with a prior
+        flat in mass.
+        """
+        lbol, radius = self.isochrones(age)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            rise = np.diff(lbol, axis=1)
+            part = (log_lbol[:, None] - lbol[:, :-1]) / rise
+            weight = np.where(
+                (part >= 0) & (part <= 1), np.diff(10**self.log_mass) / np.abs(rise), 0
+            )
+        total = np.cumsum(weight, axis=1)
+        rows = np.arange(len(age))
+        at = (total > total[:, -1:] * rng.uniform(size=(len(age), 1))).argmax(axis=1)
+        part = np.where(total[:, -1] > 0, part[rows, at], np.nan)
+        log_mass = self.log_mass[at] * (1 - part) + self.log_mass[at + 1] * part
+        return 10**log_mass, 10 ** (radius[rows, at] * (1 - part) + radius[rows, at + 1] * part)
+
+
+@cache
+def load_tracks(name: str) -> Tracks:
+    """A bundled set of tracks."""
+    table = pd.read_csv(ROOT / "tracks" / f"{name}.csv.gz")
+    masses, lbol, radius = [], [], []
+    spacing = np.diff(_LOG_AGES)[0]
+    for mass, track in table.groupby("mass_msun"):
+        age = np.log10(track["age_gyr"].to_numpy())
+        # One step of the lattice is allowed, so that a track's first and last ages are on it.
+        on = np.where((age[0] - spacing <= _LOG_AGES) & (age[-1] + spacing >= _LOG_AGES), 1, np.nan)
+        masses.append(mass)
+        lbol.append(np.interp(_LOG_AGES, age, track["log_lbol"]) * on)
+        radius.append(np.interp(_LOG_AGES, age, np.log10(track["radius_rjup"])) * on)
+    return Tracks(np.log10(np.array(masses) * M_SUN / M_JUP), np.array(lbol).T, np.array(radius).T)
+
+
+def ages(span: Span | None, quantile: Array) -> Array:
+    """Ages in Gyr at quantiles of the prior: even over ``span``, or the default."""
+    if span is not None:
+        return span[0] + (span[1] - span[0]) * quantile
+    (share, young), (_, field) = DEFAULT_YOUNG, DEFAULT_FIELD
+    early = young[0] * (young[1] / young[0]) ** np.minimum(quantile / share, 1)
+    return np.where(quantile < share, early, np.interp(quantile, [share, 1], field))
+
+
+def describe_age(span: Span | None) -> str:
+    """The age prior in words."""
+    return DEFAULT_AGE_TEXT if span is None else f"{span[0]:g}-{span[1]:g} Gyr"
+
+
+def evolve(
+    log_lbol: Array, age: Array, first: str, rng: np.random.Generator
+) -> tuple[dict[str, Array], dict[str, float]]:
+    """Parameters for each draw, and the share of the draws that each set of tracks supplied.
+
+    A draw that is off the ``first`` set takes the next set that holds it, or else is NaN.
+    """
+    mass, radius = np.full((2, len(age)), np.nan)
+    shares = {}
+    for name in dict.fromkeys([first, *TRACKS]):
+        if len(left := np.flatnonzero(np.isnan(mass))):
+            mass[left], radius[left] = load_tracks(name).solve(log_lbol[left], age[left], rng)
+            if found := np.isfinite(mass[left]).sum():
+                shares[name] = float(found / len(age))
+    logg = np.log10(G * mass * M_JUP / (radius * R_JUP) ** 2)
+    teff = effective_temperature(log_lbol, radius)
+    return {"teff": teff, "radius_rjup": radius, "mass_mjup": mass, "logg": logg}, shares
+
+
+@cache
+def _youngest(age: float) -> tuple[Array, Array]:
+    """Teff and radius of every model at one age."""
+    sets = [np.vstack(load_tracks(name).isochrones(np.array([age]))) for name in TRACKS]
+    lbol, radius = np.hstack(sets)
+    return effective_temperature(lbol, 10**radius), 10**radius
+
+
+def largest_radius(teff: float, span: Span | None) -> float:
+    """The largest radius that any track gives up to this Teff, at all but the youngest 5% of ages."""
+    temperature, radius = _youngest(float(ages(span, np.array(0.05))))
+    allowed = radius[temperature < teff + 100]
+    return 1.1 * float(allowed.max()) if len(allowed) else np.inf

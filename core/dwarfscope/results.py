@@ -1,0 +1,200 @@
+"""Read a fit: its summary, its verdict in a sentence, and its file."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import xarray as xr
+
+from dwarfscope import parameters
+from dwarfscope.errors import InputError, parsing
+from dwarfscope.physics.tracks import TITLES
+from dwarfscope.settings import Settings
+from dwarfscope.spectra.schema import inspect
+from dwarfscope.storage import atomic
+from dwarfscope.tree import FORMAT_VERSION, about
+
+_MAX_BYTES = 1_000_000_000
+_FIT_KEYS = (
+    "grid",
+    "title",
+    "method",
+    "n_points",
+    "chi2_reduced",
+    "misfit",
+    "seconds",
+    "ess_min",
+    "rhat_max",
+    "converged",
+    "flags",
+)
+
+
+def node(fit: xr.DataTree, path: str) -> xr.DataTree:
+    """A node of a fit by its path."""
+    found = fit[path]
+    assert isinstance(found, xr.DataTree)
+    return found
+
+
+def fit_nodes(fit: xr.DataTree, *, ranked: bool = False) -> list[xr.DataTree]:
+    """Every result, best grid first; or, if ``ranked``, only each grid's most thorough one."""
+    return [node(fit, path) for path in about(fit)["ranking" if ranked else "fits"]]
+
+
+def settings_of(fit: xr.DataTree) -> Settings:
+    """The settings that a fit was made with."""
+    return Settings.from_json(fit.attrs["settings"])
+
+
+def spectra_of(fit: xr.DataTree) -> list[xr.Dataset]:
+    """The spectra as they were read."""
+    count = len(fit["input"].children) if "input" in fit.children else 0
+    return [node(fit, f"input/spectrum_{i + 1}").to_dataset() for i in range(count)]
+
+
+def draws_of(result: xr.DataTree) -> dict[str, np.ndarray]:
+    """A result's numeric draws on (chain, draw), by name."""
+    variables = node(result, "posterior").data_vars
+    return {str(name): v.values for name, v in variables.items() if v.dtype.kind == "f"}
+
+
+def _entry(result: xr.DataTree) -> dict[str, Any]:
+    facts, estimates, categories = about(result), {}, {}
+    for name, variable in node(result, "posterior").data_vars.items():
+        if variable.dtype.kind == "f":
+            estimates[str(name)] = parameters.estimate(variable.values)
+        else:
+            labels, counts = np.unique(variable.values.astype(str), return_counts=True)
+            categories[str(name)] = dict(
+                zip(labels.tolist(), (counts / counts.sum()).tolist(), strict=True)
+            )
+    return {key: facts[key] for key in _FIT_KEYS} | {
+        "parameters": {n: e for n, e in estimates.items() if not parameters.is_nuisance(n)},
+        "categories": categories,
+        "nuisance": {n: e for n, e in estimates.items() if parameters.is_nuisance(n)},
+        "fixed": facts["fixed"],
+    }
+
+
+def _spread(ranked: list[dict[str, Any]]) -> dict[str, dict[str, float]]:
+    """The least and greatest median among the grids that fit."""
+    fitting = [e for e in ranked if not any(flag.startswith("poor_fit") for flag in e["flags"])]
+    spread = {}
+    for name in ("teff", "logg", "mh", "radius_rjup"):
+        medians = [e["parameters"][name]["median"] for e in fitting if name in e["parameters"]]
+        if len(medians) > 1:
+            spread[name] = {"min": min(medians), "max": max(medians)}
+    return spread
+
+
+def summarize(fit: xr.DataTree) -> dict[str, Any]:
+    """The numbers of a fit, as ``dwarfscope fit --json`` prints them."""
+    facts, adopted = about(fit), node(fit, "adopted")
+    entries = {path: _entry(node(fit, path)) for path in facts["fits"]}
+    ranked = [entries[path] for path in facts["ranking"]]
+    spectra = [inspect(spectrum) for spectrum in spectra_of(fit)]
+    how = about(adopted)
+    separate = fit.children["separate"].children if "separate" in fit.children else {}
+    parts = about(node(fit, "observed"))["parts"]
+    summary = {
+        "spectrum": spectra[0] if spectra else None,
+        "spectra": spectra,
+        "spectral_type": about(node(fit, "spectral_type"))["type"]
+        if "spectral_type" in fit
+        else None,
+        "best_grid": ranked[0]["grid"],
+        "best_grid_flags": ranked[0]["flags"],
+        "adopted": {
+            str(n): parameters.estimate(v.values)
+            for n, v in adopted.data_vars.items()
+            if n != "age_gyr"
+        },
+        "adopted_from": {key: value for key, value in how.items() if key != "notes"},
+        "grid_spread": _spread(ranked),
+        "oddity": facts["oddity"],
+        "binary": facts["binary"],
+        "fits": list(entries.values()),
+        "separate": [
+            {"data": parts[int(name.removeprefix("part_")) - 1]["name"], **_entry(result)}
+            for name, result in separate.items()
+        ],
+        "notes": how["notes"] + facts["notes"],
+        "seed": settings_of(fit).seed,
+    }
+    return {"verdict": " ".join(sentences(summary, ranked[0])), **summary}
+
+
+def headline(summary: Mapping[str, Any]) -> str:
+    """The adopted values in one sentence."""
+    adopted, how = summary["adopted"], summary["adopted_from"]
+    shown = [
+        f"{parameters.symbol(name)} = {parameters.describe(name, value)}"
+        + {"teff": " K", "radius_rjup": " RJup", "mass_mjup": " MJup"}.get(name, "")
+        for name, value in adopted.items()
+    ]
+    kind = f"Type {summary['spectral_type']}. " if summary["spectral_type"] else ""
+    if not shown:
+        return f"{kind}No values can be adopted."
+    if how["basis"] == "luminosity":
+        tracks = TITLES.get(name := max(how["tracks"], key=how["tracks"].get), name)
+        reason = f"from the luminosity and an age of {how['age_prior']}, on the {tracks} tracks"
+    else:
+        reason = f"from the {'spectral type' if how['basis'] == 'type' else 'grids'}, with a systematic error"
+    return f"{kind}Adopted {', '.join(shown)}, {reason}."
+
+
+def sentences(summary: Mapping[str, Any], best: Mapping[str, Any]) -> list[str]:
+    """The adopted values, then the best grid with every flag that it carries."""
+    doubts = "; ".join(flag.partition(": ")[2] for flag in best["flags"])
+    grid = f"{best['title']} fits best (reduced χ² = {best['chi2_reduced']:.1f})"
+    binary = [summary["binary"]["statement"]] if summary["binary"] else []
+    return [headline(summary), f"{grid}, but {doubts}." if doubts else f"{grid}.", *binary]
+
+
+def save_fit(fit: xr.DataTree, path: str | Path) -> None:
+    """Write a fit as netCDF. An existing file is replaced only by a complete one."""
+    with atomic(Path(path)) as scratch:
+        scratch.write_bytes(fit_bytes(fit))
+
+
+def fit_bytes(fit: xr.DataTree) -> bytes:
+    """The bytes of a fit's file."""
+    return bytes(fit.to_netcdf(engine="h5netcdf"))
+
+
+def _check_self_contained(file: h5py.File) -> None:
+    """Refuse links to other files, and contents that unpack beyond the limit."""
+    sizes = []
+
+    def visit(name: str, link: object) -> None:
+        if not isinstance(link, h5py.HardLink):
+            raise ValueError("it links to other files")
+        if isinstance(item := file[name], h5py.Dataset):
+            if item.external or item.is_virtual:
+                raise ValueError("its data are in other files")
+            sizes.append(item.nbytes)
+
+    file.visititems_links(visit)
+    if sum(sizes) > _MAX_BYTES:
+        raise ValueError("it unpacks to more than 1 GB")
+
+
+def load_fit(source: str | Path | bytes) -> xr.DataTree:
+    """Open a fit from a path or from its bytes."""
+    with parsing("a saved fit", "Give a file that dwarfscope wrote with -o, or Save on the page."):
+        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as stream:
+            with h5py.File(stream) as file:
+                _check_self_contained(file)
+                if "settings" not in file.attrs:
+                    raise ValueError("it is some other netCDF file")
+            stream.seek(0)
+            with xr.open_datatree(stream, engine="h5netcdf") as opened:
+                fit = opened.load()
+        if fit.attrs["format_version"] > FORMAT_VERSION:
+            raise InputError("This fit was saved by a newer dwarfscope. Upgrade to open it.")
+        summarize(fit)
+    return fit
