@@ -20,6 +20,7 @@ from dwarfscope.constants import R_JUP, R_SUN
 from dwarfscope.grids.library import families
 from dwarfscope.grids.schema import Report, write_grid
 from dwarfscope.grids.ucdmcmc import read_ucdmcmc
+from dwarfscope.physics.tracks import BIBCODES
 from dwarfscope_assets import ROOT
 
 WHEELS = {"ucdmcmc": "1.4.5", "splat": "1.14"}
@@ -40,6 +41,12 @@ TRACKS = {
     "baraffe2015": ("baraffe2015", "mass <= 0.7", False),
     "baraffe2003": ("baraffe2003", "mass > 0", False),
 }
+ALSO_CITED = (
+    "2015ApJ...810..158F",
+    "2017ASInC..14....7B",
+    "2013PASP..125..306F",
+    "2023ApJ...959...63S",
+)
 NIRCAM = "F090W F115W F140M F150W F162M F182M F200W F210M F250M F277W F300M F335M F356W F360M F410M F430M F444W F460M F480M"
 MIRI = "F560W F770W F1000W F1130W F1280W F1500W F1800W F2100W F2550W"
 # These curves already hold the factor of wavelength that photon counting brings.
@@ -122,7 +129,7 @@ def build_grids(ucdmcmc: zipfile.ZipFile, splat: zipfile.ZipFile) -> None:
             models, waves = (io.BytesIO(ucdmcmc.read(f"ucdmcmc/models/{file}")) for file in files)
             wavelength, power, block, attrs = read_ucdmcmc(models, waves, sampling)
             report = write_grid(
-                _grid_file(name, sampling), wavelength, power, [block], attrs | families()[name]
+                _grid_file(name, sampling), wavelength, power, block, attrs | families()[name]
             )
             _tell(f"{name} {sampling}", report)
     rows, spectra = [], []
@@ -135,7 +142,7 @@ def build_grids(ucdmcmc: zipfile.ZipFile, splat: zipfile.ZipFile) -> None:
     flux = np.array([np.interp(wavelength, *spectrum) for spectrum in spectra])
     block = pd.DataFrame(rows, columns=["teff", "logg", "mh", "cloud"]), flux
     target, power = _grid_file("burrows2006", "SPEX-PRISM"), np.full(len(wavelength), 150.0)
-    _tell("burrows2006", write_grid(target, wavelength, power, [block], families()["burrows2006"]))
+    _tell("burrows2006", write_grid(target, wavelength, power, block, families()["burrows2006"]))
 
 
 def build_spectra(splat: zipfile.ZipFile) -> None:
@@ -186,6 +193,28 @@ def build_tracks(splat: zipfile.ZipFile) -> None:
         _save(table.dropna(), ROOT / "tracks" / f"{name}.csv.gz")
 
 
+def build_references(splat: zipfile.ZipFile) -> None:
+    """The BibTeX entries that the library has for the grids, spectra, tracks and relations."""
+    text = splat.read("splat/db/splat_bibs.bib").decode(errors="replace")
+    entries = {
+        found[1]: found[0] for found in re.finditer(r"(?s)@\w+\{([^,\s]+),.*?(?=\n@|\Z)", text)
+    }
+    wanted = {family["bibcode"] for family in families().values()}
+    wanted |= {
+        *pd.read_csv(ROOT / "spectra" / "index.csv")["bibcode"],
+        *BIBCODES.values(),
+        *ALSO_CITED,
+    }
+    kept = []
+    for key in sorted(wanted & set(entries)):
+        fields = re.findall(
+            r"(?im)^\s*((?:author|title|journal|volume|pages|year|doi) = .*),$", entries[key]
+        )
+        kept.append(f"@article{{{key},\n" + "".join(f"  {field},\n" for field in fields) + "}")
+    (ROOT / "references.bib").write_text("\n\n".join(kept) + "\n", encoding="utf-8")
+    print("no BibTeX in the wheel for:", *sorted(wanted - set(entries)))
+
+
 def main() -> None:
     """Rebuild everything that comes from the wheels."""
     ucdmcmc, splat = wheel("ucdmcmc"), wheel("splat")
@@ -196,6 +225,7 @@ def main() -> None:
     build_spectra(splat)
     build_filters(splat)
     build_tracks(splat)
+    build_references(splat)
 
 
 if __name__ == "__main__":

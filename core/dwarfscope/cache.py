@@ -91,6 +91,13 @@ class Cache:
         finally:
             lock.release()
 
+    def discard(self, key: str) -> None:
+        """Remove an entry."""
+        with self._guard:
+            self._held.pop(key, None)
+        with contextlib.suppress(OSError):
+            self._path(key).unlink()
+
     def forget(self) -> None:
         """Empty the memory; the disk keeps its entries."""
         self._held.clear()

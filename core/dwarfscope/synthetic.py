@@ -7,13 +7,14 @@ import xarray as xr
 
 from dwarfscope.constants import JUPITER_DILUTION, Array
 from dwarfscope.errors import InputError, unknown
-from dwarfscope.grids.choose import grid_for
+from dwarfscope.grids.choose import NEAR_INFRARED, grid_for
 from dwarfscope.grids.library import LIBRARY, load_grid
 from dwarfscope.grids.subset import Subset
 from dwarfscope.inference.model import optical_depth
 from dwarfscope.parameters import Estimate, estimate
+from dwarfscope.physics import tracks
 from dwarfscope.results import fit_nodes, node, settings_of
-from dwarfscope.settings import Span
+from dwarfscope.settings import TRACKS, Span
 from dwarfscope.spectra.filters import MIN_COVERAGE, Curves, get_filter
 from dwarfscope.spectra.resample import interpolation
 from dwarfscope.spectra.schema import make_spectrum, selected
@@ -161,3 +162,20 @@ def synthetic_magnitudes(
                     modulus - 2.5 * np.log10(mean[np.isfinite(mean)] / band.zero_point(system))
                 )
     return found
+
+
+def mystery(grid: str, snr: float, seed: int) -> tuple[xr.Dataset, dict[str, float | str]]:
+    """A simulated object that lies on the evolutionary tracks and in the grid, and its truth."""
+    space = LIBRARY.subset(grid_for(grid), {}, {}).space
+    rng = np.random.default_rng(seed)
+    points = space.draw(3000, rng)
+    ages = tracks.ages(None, rng.uniform(size=len(points)))
+    evolved = tracks.evolve(rng.uniform(-7, -2.8, len(points)), ages, TRACKS[0], rng)[0]
+    for name in {"teff", "logg"} & set(space.names):
+        points[:, space.names.index(name)] = np.nan_to_num(evolved[name])
+    if not len(able := np.flatnonzero(space.weights(points)[1] & np.isfinite(evolved["teff"]))):
+        raise InputError(f"{grid} has no model on the evolutionary tracks. Choose another grid.")
+    values = space.values(points[able[:1]]) | {"radius_rjup": evolved["radius_rjup"][able[:1]]}
+    truth = {name: column[0].item() for name, column in values.items()}
+    spectrum = simulate(grid, snr=snr, range=NEAR_INFRARED, seed=seed, **truth)
+    return spectrum.assign_attrs(name="Mystery object"), truth

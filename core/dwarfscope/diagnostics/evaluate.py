@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -193,7 +194,7 @@ def evaluate(
     return xr.DataTree.from_dict({"/": table, "importance": importance(recipe, forest)})
 
 
-def report(evaluation: xr.DataTree) -> dict[str, object]:
+def report(evaluation: xr.DataTree) -> dict[str, Any]:
     """The numbers that ``dwarfscope evaluate --json`` prints."""
     names = evaluation["parameter"].values.tolist()
     return {

@@ -16,7 +16,7 @@ from dwarfscope.spectra.classify import misfit, scaled_to
 POOR_MISFIT = 0.25
 SMALLEST_RADIUS = 0.7  # Jupiter radii; no track of a brown dwarf goes lower
 _EDGE_SHARE = 0.4  # of the draws, within a sliver of the edge
-_RIVAL_CHI2 = 6.0  # per independent residual
+_RIVAL_CHI2 = 4.0  # per independent residual
 
 
 def code(flag: str) -> str:

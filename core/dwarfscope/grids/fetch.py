@@ -89,7 +89,7 @@ def fetch_grid(name: str) -> Steps[dict[str, Report]]:
             wavelength, power, block, attrs = read_ucdmcmc(models, waves, row["sampling"])
             attrs |= library.families()[name]
             target = folder / f"{row['sampling']}.nc"
-            reports[row["sampling"]] = write_grid(target, wavelength, power, [block], attrs)
+            reports[row["sampling"]] = write_grid(target, wavelength, power, block, attrs)
         if not reports and name not in library.installed():
             raise InputError(
                 f"The download source has no file of {name}. Check DWARFSCOPE_MIRROR, or import "

@@ -100,6 +100,10 @@ class Space:
         """Points spread uniformly over the region that the models cover."""
         raise NotImplementedError
 
+    def settle(self, points: Array) -> Array:
+        """The points, with any that lie just beside a lone sheet of models moved onto it."""
+        return points
+
     def table(self, log_flux: Array) -> Array:
         """What `weights` applies to: the log flux of ``rows``, then of the bridges."""
         return np.ascontiguousarray(np.vstack([log_flux, self.bridges @ log_flux]), np.float32)
@@ -139,6 +143,46 @@ class Lattice(Space):
             if not smooth or self.weights(self._uniform(4000, np.random.default_rng(0)))[1].any():
                 break
             choices.append(smooth[-1])  # no cell is whole: stop interpolating along that axis
+        self._sheets = self._lone_sheets()
+
+    def _lone_sheets(self) -> list[tuple[int, float, Array, Array]]:
+        """Regions that have models at one value of a parameter only, such as solar [M/H].
+
+        They have no volume, so no sampler could enter them. Each gets a thin slab: its axis,
+        its value, and the slab's corners.
+        """
+        smooth = [i for i, name in enumerate(self.names) if name not in self.categories]
+
+        def has_room(points: Array, axes: list[int]) -> Array:
+            found = np.zeros(len(points), bool)
+            for signs in itertools.product((-0.02, 0.02), repeat=len(axes)):
+                if not found.all():
+                    moved = points[~found]
+                    moved[:, axes] += signs * self.step[axes]
+                    found[~found] = self.weights(moved)[1]
+            return found
+
+        if (self._index >= 0).all() or (self.high == self.low).any():
+            return []
+        inside = self.points[self.weights(self.points)[1]]
+        lone, sheets = inside[~has_room(inside, smooth)], []
+        for axis in (a.column for a in self._axes if isinstance(a, _Line) and not a.logarithmic):
+            flat = lone[has_room(lone, [i for i in smooth if i != axis])]
+            for value in np.unique(flat[:, axis]):
+                own = flat[flat[:, axis] == value]
+                reach = self.step * np.where(np.arange(len(self.names)) == axis, 0.25, 1)
+                if len(own) >= 4:
+                    sheets.append((axis, value, own.min(axis=0) - reach, own.max(axis=0) + reach))
+        return sheets
+
+    def settle(self, points: Array) -> Array:
+        """The points, with any that lie just beside a lone sheet of models moved onto it."""
+        for axis, value, low, high in self._sheets:
+            near = np.flatnonzero(((points >= low) & (points <= high)).all(axis=1))
+            if len(near):
+                points = points.copy()
+                points[near[~self.weights(points[near])[1]], axis] = value
+        return points
 
     def _build(
         self, nodes: pd.DataFrame, choices: list[str], bounds: Mapping[str, tuple[float, float]]
@@ -232,7 +276,7 @@ class Lattice(Space):
         """Points spread uniformly over the region that the models cover."""
         found: list[Array] = []
         for attempt in range(2000):
-            points = self._uniform(max(count, 2000), rng)
+            points = self.settle(self._uniform(max(count, 2000), rng))
             found.append(points[self.weights(points)[1]])
             total = sum(map(len, found))
             if total >= count or (attempt > 20 and not total):

@@ -3,10 +3,10 @@
 import hashlib
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 import h5netcdf
 import h5py
@@ -82,50 +82,77 @@ def _tidy(nodes: pd.DataFrame) -> pd.DataFrame:
     return nodes[[*(n for n in KNOWN if n in nodes), *(n for n in nodes if n not in KNOWN)]]
 
 
-def write_grid(
-    path: Path, wavelength: Array, power: Array, blocks: Iterable[Block], attrs: Mapping[str, str]
-) -> Report:
-    """Screen models and write them, holding only one block of fluxes in memory.
+class GridWriter:
+    """Spools models to disk as they come, then screens them and writes the grid.
 
     The grid keeps the wavelengths that nearly all its models cover.
     """
-    with tempfile.TemporaryFile(dir=path.parent) as spool:
-        tables, present = [], np.zeros(len(wavelength))
-        for table, flux in blocks:
-            tables.append(table)
-            present += np.isfinite(flux).sum(axis=0)
-            spool.write(np.ascontiguousarray(flux, np.float32).tobytes())
-        if not tables:
-            raise InputError("No model could be read. docs/grids.md lists the formats.")
-        nodes = _tidy(pd.concat(tables, ignore_index=True))
-        tables.clear()
-        columns = present >= 0.9 * len(nodes)
+
+    def __init__(self, path: Path, wavelength: Array, power: Array) -> None:
+        self.path, self.wavelength, self.power = path, wavelength, power
+        self._tables: list[pd.DataFrame] = []
+        self._present = np.zeros(len(wavelength))
+
+    def __enter__(self) -> Self:
+        self._spool = tempfile.TemporaryFile(dir=self.path.parent)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._spool.close()
+
+    def add(self, nodes: pd.DataFrame, flux: Array) -> None:
+        """Append models: their parameters, and surface F_λ on (model, wavelength)."""
+        self._tables.append(nodes)
+        self._present += np.isfinite(flux).sum(axis=0)
+        self._spool.write(np.ascontiguousarray(flux, np.float32).tobytes())
+
+    def finish(self, attrs: Mapping[str, str]) -> Report:
+        """Write the file."""
+        nodes = _tidy(pd.concat(self._tables, ignore_index=True))
+        self._tables.clear()
+        columns = self._present >= 0.9 * len(nodes)
         if columns.sum() < 3:
             raise InputError("The models have no flux in this wavelength range. Choose another.")
-        report, keep = _screen(nodes, wavelength, columns, spool, "scattered" in attrs)
-        with h5netcdf.File(path, "w") as file:
-            file.dimensions = {"model": report.kept, "wavelength": int(columns.sum())}
-            file.create_variable("wavelength", ("wavelength",), data=wavelength[columns])
-            file.create_variable("resolving_power", ("wavelength",), data=power[columns])
-            file["wavelength"].attrs["units"] = "um"
-            checksum = hashlib.sha256(wavelength[columns].tobytes() + power[columns].tobytes())
+        report, keep = _screen(nodes, self.wavelength, columns, self._spool, "scattered" in attrs)
+        wavelength, power = self.wavelength[columns], self.power[columns]
+        checksum = hashlib.sha256(wavelength.tobytes() + power.tobytes())
+        with h5netcdf.File(self.path, "w") as file:
+            file.dimensions = {"model": report.kept, "wavelength": len(wavelength)}
+            file.create_variable("wavelength", ("wavelength",), data=wavelength).attrs["units"] = (
+                "um"
+            )
+            file.create_variable("resolving_power", ("wavelength",), data=power)
             for name in nodes:
                 values = nodes[name].to_numpy()[keep]
                 kind = h5py.string_dtype() if values.dtype == object else float
                 file.create_variable(name, ("model",), dtype=kind, data=values)
                 checksum.update(name.encode() + pd.util.hash_array(values).tobytes())
-            packing = {} if "scattered" in attrs else {"compression": "gzip", "shuffle": True}
+            chunks = min(report.kept, max(200_000 // len(wavelength), 1)), len(wavelength)
+            packing = (
+                {}
+                if "scattered" in attrs
+                else {"compression": "gzip", "shuffle": True, "chunks": chunks}
+            )
             out = file.create_variable("flux", ("model", "wavelength"), np.float32, **packing)
             out.attrs.update(units=FLUX_UNIT, coordinates=" ".join(nodes))
             written = 0
-            for rows, flux in _blocks(spool, len(nodes), len(wavelength)):
+            for rows, flux in _blocks(self._spool, len(nodes), len(columns)):
                 kept = flux[keep[rows]][:, columns]
                 out[written : written + len(kept)] = kept
                 written += len(kept)
                 checksum.update(kept.tobytes())
             file.attrs.update(attrs, format_version=FORMAT_VERSION, parameters=" ".join(nodes))
             file.attrs["checksum"] = checksum.hexdigest()[:24]
-    return report
+        return report
+
+
+def write_grid(
+    path: Path, wavelength: Array, power: Array, block: Block, attrs: Mapping[str, str]
+) -> Report:
+    """Screen and write models that are all in memory."""
+    with GridWriter(path, wavelength, power) as writer:
+        writer.add(*block)
+        return writer.finish(attrs)
 
 
 def _screen(

@@ -62,7 +62,9 @@ class Channel:
         low, high = self.edges
         inner = (low[:, None] + (high - low)[:, None] * np.linspace(0.05, 0.95, 10)).ravel()
         nodes = np.union1d(wavelength, inner) if len(wavelength) > 8 * len(low) else inner
-        matrix = resample.binning(nodes, low, high)[0] @ resample.interpolation(wavelength, nodes)
+        matrix = resample.binning(nodes, low, high, gaps=False)[0] @ resample.interpolation(
+            wavelength, nodes
+        )
         return sparse.csr_array(matrix)
 
 

@@ -22,8 +22,10 @@ from dwarfscope.storage import digest
 _VERSION = 1  # part of every cache key; raise it when training changes
 DRAWS = 9000
 TREES = 64
+_ON_NODES = 0.4  # uniform draws seldom reach the faces of a grid, where many models are
 _LAGS = (2, 6)
 PAPER_TREES = 3000
+ENLARGED_TREES = 200  # an enlarged grid has ten times the rows
 PAPER_F_RANGE = (0.5, 2.0)
 TEST_SHARE = 0.2
 THREADS = min(os.cpu_count() or 1, 8)
@@ -128,9 +130,9 @@ class DefaultRecipe(Recipe):
         return self._from_bins(self.simulator.in_own_units(binned))
 
     def _train(self, rng: np.random.Generator) -> Steps[tuple[Trees, Array, Array, Array]]:
-        points, radius, flux = self.simulator.draw(DRAWS, rng)
+        points, radius, flux = self.simulator.draw(DRAWS, rng, _ON_NODES)
         features = self._from_bins(self.simulator.noisy(flux, np.array(self.snr), rng))
-        options = {"max_features": 0.25, "min_samples_leaf": 2, "n_jobs": THREADS}
+        options = {"max_features": 0.08, "min_samples_leaf": 2, "n_jobs": THREADS}
         trees = yield from grow(
             ExtraTreesRegressor, features, points, count=TREES, batch=16, rng=rng, **options
         )
@@ -194,7 +196,7 @@ class PaperRecipe(Recipe):
             RandomForestRegressor,
             self.features(self.observation, flux),
             np.column_stack([points, f]) if self.absolute else points,
-            count=PAPER_TREES,
+            count=ENLARGED_TREES if self.enlarge else PAPER_TREES,
             batch=max(min(100_000 // len(points), 100), 4),
             rng=rng,
             max_features="sqrt",

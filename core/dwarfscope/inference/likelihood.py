@@ -43,6 +43,7 @@ class Solution:
     sigma: Array  # the file's error and the model error together
     chi2: Array  # with the file's own errors
     values: dict[str, Array]
+    scales: list[float]  # the median factor from surface flux to each part's flux
 
 
 class Likelihood:
@@ -194,7 +195,7 @@ class Likelihood:
         """
         theta, data = self.full(points), self.observation
         flux, weight, _ = self._prepare(theta)
-        fitted, main = self._fitted(weight), None
+        fitted, scales = self._fitted(weight), []
         for group, pixels in enumerate(self._groups):
             scale, variance = self._best_scale(
                 flux, fitted if group in self._fitted_groups else weight, group
@@ -208,12 +209,15 @@ class Likelihood:
                     np.minimum(np.sqrt(variance) / scale, 1) * rng.normal(size=len(scale))
                 )
             flux[:, pixels] *= scale[:, None].astype(np.float32)
-            main = scale if group == 0 else main
-        values = self._values(theta, main)
+            scales.append(scale)
+        values = self._values(theta, scales[0])
         if rng is not None and "radius_rjup" in values and not wants(self.settings, "radius_rjup"):
             values["radius_rjup"] *= np.exp(0.5 * data.flux_error * rng.normal(size=len(theta)))
         chi2 = (flux - self._flux).astype(float) ** 2 @ (self.active / self._variance)
-        return Solution(flux * data.reference, weight**-0.5 * data.reference, chi2, values)
+        typical = [
+            float(np.median(scales[group])) * self.model.unit for group in data.group_of_part
+        ]
+        return Solution(flux * data.reference, weight**-0.5 * data.reference, chi2, values, typical)
 
     def starts(self, points: Array, rng: np.random.Generator) -> Array:
         """Rows of free parameters from points of the model, with fitting nuisance values."""

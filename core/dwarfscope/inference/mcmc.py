@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import emcee
 import numpy as np
 from arviz_stats.base import array_stats
+from sklearn.mixture import GaussianMixture
 
 from dwarfscope.constants import Array
 from dwarfscope.inference.likelihood import Likelihood
@@ -16,7 +17,7 @@ MIN_ESS = 400
 _STORED_DRAWS = 100  # per walker
 _STRIDE = 20  # steps between progress states
 _BURN_ROUNDS = 3
-_MAX_STEPS = 4000
+_MAX_STEPS = 3000
 
 
 @dataclass(frozen=True)
@@ -31,45 +32,38 @@ class Chain:
     best: Array | None = None
 
 
-class _MixtureMove(emcee.moves.RedBlueMove):
-    """Independent proposals from heavy-tailed kernels about the other half of the walkers.
+class _Mixture:
+    """Independent proposals from heavy-tailed kernels fitted to earlier draws.
 
-    Half come from one kernel that spans them all, which suits a single minimum; half from
-    narrow kernels on each walker, which follow curved ridges and hop between minima.
+    They follow curved ridges and hop between minima, which differential evolution does badly.
+    The kernels change only while draws are being discarded.
     """
 
-    _FREEDOM = 8.0
-    _NARROW = 0.45
+    _FREEDOM = 6.0
+    _KERNELS = 6
 
-    def get_proposal(
-        self, s: Array, c: list[Array], random: np.random.RandomState
-    ) -> tuple[Array, Array]:
-        others = np.concatenate(c)
-        count, dimensions = s.shape
-        mean, spread = others.mean(axis=0), others.std(axis=0) + 1e-12
-        unit = (others - mean) / spread
-        root = (
-            np.linalg.cholesky(unit.T @ unit / len(unit) + 1e-9 * np.eye(dimensions))
-            * spread[:, None]
-        )
-        whiten = np.linalg.inv(root).T
-        centres = (others - mean) @ whiten * np.sqrt(1 - self._NARROW**2)
-        noise = random.standard_normal(s.shape) / np.sqrt(
-            random.chisquare(self._FREEDOM, (count, 1)) / self._FREEDOM
-        )
-        near = centres[random.randint(len(centres), size=count)] + self._NARROW * noise
-        proposed = np.where(random.random_sample((count, 1)) < 0.5, noise, near)
-        both = np.vstack([(s - mean) @ whiten, proposed])
-        length = (both**2).sum(axis=1)
-        distance = (
-            length[:, None] + (centres**2).sum(axis=1) - 2 * both @ centres.T
-        ) / self._NARROW**2
-        power = -(self._FREEDOM + dimensions) / 2
-        narrow = ((1 + distance.clip(0) / self._FREEDOM) ** power).mean(
-            axis=1
-        ) / self._NARROW**dimensions
-        density = np.log((1 + length / self._FREEDOM) ** power + narrow + 1e-300)
-        return mean + proposed @ root.T, density[:count] - density[count:]
+    def fit(self, draws: Array, rng: np.random.Generator) -> None:
+        draws = draws[rng.permutation(len(draws))[:1500]]
+        self.mean, self.spread = draws.mean(axis=0), draws.std(axis=0) + 1e-12
+        seed = int(rng.integers(2**31))
+        found = GaussianMixture(self._KERNELS, tol=0.02, init_params="k-means++", random_state=seed)
+        found.fit((draws - self.mean) / self.spread)
+        self.weights = (found.weights_ + 0.02) / (found.weights_ + 0.02).sum()
+        self.centres, self.roots = found.means_, np.linalg.cholesky(found.covariances_)
+        self.whiten = np.linalg.inv(self.roots).transpose(0, 2, 1)
+        self.heights = self.weights * np.linalg.det(self.whiten)
+
+    def __call__(self, points: Array, random: np.random.RandomState) -> tuple[Array, Array]:
+        count, dimensions = points.shape
+        which = random.choice(self._KERNELS, count, p=self.weights)
+        tails = np.sqrt(self._FREEDOM / random.chisquare(self._FREEDOM, (count, 1)))
+        noise = np.einsum("nij,nj->ni", self.roots[which], random.standard_normal(points.shape))
+        proposed = self.centres[which] + tails * noise
+        both = np.vstack([(points - self.mean) / self.spread, proposed])
+        distance = (((both - self.centres[:, None]) @ self.whiten) ** 2).sum(axis=2)
+        kernels = (1 + distance / self._FREEDOM) ** (-(self._FREEDOM + dimensions) / 2)
+        density = np.log(self.heights @ kernels + 1e-300)
+        return self.mean + self.spread * proposed, density[:count] - density[count:]
 
 
 def diagnose(points: Array) -> tuple[float, float]:
@@ -100,12 +94,22 @@ def _first_walkers(
     return walkers
 
 
-def _rescue(state: emcee.State, rng: np.random.Generator) -> None:
-    """Move walkers that are stuck far below the rest onto others. Done only before draws are kept."""
+def _rescue(state: emcee.State, rng: np.random.Generator) -> Array:
+    """Move walkers stuck far below the rest onto others, during burn-in; returns which."""
     half = state.coords.shape[1] / 2
     lost = state.log_prob < np.percentile(state.log_prob, 90) - half - 4 * np.sqrt(half) - 2
     donors = rng.choice(np.flatnonzero(~lost), lost.sum())
     state.coords[lost], state.log_prob[lost] = state.coords[donors], state.log_prob[donors]
+    return lost
+
+
+def _advance(sampler: emcee.EnsembleSampler, state: emcee.State, kept: list[Array]) -> emcee.State:
+    """Take a stride of steps, appending the walkers after each to ``kept``."""
+    steps = sampler.sample(state, iterations=_STRIDE, store=False, skip_initial_state_check=True)
+    with np.errstate(invalid="ignore"):
+        for state in steps:
+            kept.append(state.coords.copy())
+    return state
 
 
 def sample(likelihood: Likelihood, guesses: Array, rng: np.random.Generator) -> Steps[Chain]:
@@ -116,35 +120,32 @@ def sample(likelihood: Likelihood, guesses: Array, rng: np.random.Generator) -> 
     modes = yield from within(find_modes(likelihood, guesses, rng), 0, 0.15)
     dimensions = len(likelihood.names)
     count = max(128, 16 * dimensions)
-    moves = [(_MixtureMove(), 0.6), (emcee.moves.DEMove(sigma=0.3), 0.4)]
-    sampler = emcee.EnsembleSampler(
-        count, dimensions, likelihood.log_posterior, moves=moves, vectorize=True
+    mixture, evolution = _Mixture(), emcee.moves.DEMove(sigma=0.3)
+    settling, sampler = (
+        emcee.EnsembleSampler(
+            count, dimensions, likelihood.log_posterior, moves=moves, vectorize=True
+        )
+        for moves in (evolution, [(emcee.moves.MHMove(mixture), 0.75), (evolution, 0.25)])
     )
     random_state = np.random.RandomState(int(rng.integers(2**32))).get_state()
     state = emcee.State(_first_walkers(likelihood, modes, count, rng), random_state=random_state)
-    burn, length = _BURN_ROUNDS * _STRIDE * max(1, dimensions // 4), 160
+    burn, length = _BURN_ROUNDS * _STRIDE * max(1, dimensions // 4), 120
     kept: list[Array] = []
-    judged = [
-        i
-        for i, name in enumerate(likelihood.names)
-        if name.removesuffix("_b") not in likelihood.model.space.categories
-    ]
+    categories = likelihood.model.space.categories
+    judged = [i for i, n in enumerate(likelihood.names) if n.removesuffix("_b") not in categories]
     for steps in range(_STRIDE, _MAX_STEPS + 1, _STRIDE):
-        with np.errstate(invalid="ignore"):
-            for state in sampler.sample(
-                state, iterations=_STRIDE, store=False, skip_initial_state_check=True
-            ):
-                kept.append(state.coords.copy())
+        state = _advance(settling if steps == _STRIDE else sampler, state, kept)
         points = np.stack(kept[:: -(-len(kept) // _STORED_DRAWS)], axis=1)
-        yield Progress(f"sampling, step {steps}", 1 - 0.85 * 0.5 ** (steps / 150), Chain(points))
-        if steps <= burn:
-            _rescue(state, rng)
-            kept.clear()
-        elif len(kept) >= length or steps == _MAX_STEPS:
+        yield Progress(f"sampling, step {steps}", 1 - 0.85 * 0.5 ** (steps / 120), Chain(points))
+        refit = steps <= burn
+        if not refit and (len(kept) >= length or steps == _MAX_STEPS):
             ess, rhat = diagnose(points[..., judged] if judged else points)
             if converged := rhat < MAX_RHAT and ess >= MIN_ESS:
                 break
-            if rhat > 1.2 and steps < _MAX_STEPS / 2:  # still settling: what was kept is burn-in
-                burn = steps + _STRIDE
-            length = int(1.5 * length)
+            refit = rhat > 1.12 and steps < _MAX_STEPS / 3  # still settling: count it as burn-in
+            length = length + 40 if refit else int(1.5 * length)
+        if refit:
+            lost = _rescue(state, rng)
+            mixture.fit(points[~lost, points.shape[1] // 3 :].reshape(-1, dimensions), rng)
+            kept.clear()
     return Chain(points, converged, ess, rhat, modes)

@@ -77,10 +77,10 @@ class Model:
         """The point in the grid of the object, or of each member of a pair."""
         size = len(self.space.names)
         if not self.own:
-            return [theta[:, :size]]
+            return [self.space.settle(theta[:, :size])]
         second = theta[:, :size].copy()
         second[:, self.own] = theta[:, size : size + len(self.own)]
-        return [theta[:, :size], second]
+        return [self.space.settle(theta[:, :size]), self.space.settle(second)]
 
     def _single(self, points: Array, theta: Array) -> tuple[Array, Array]:
         weights, valid = self.space.weights(points)

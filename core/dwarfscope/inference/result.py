@@ -23,6 +23,7 @@ class Result:
     method: str
     draws: dict[str, Array]
     theta: Array  # a few of the draws, as rows of the model's parameters
+    theta_chi2: Array
     best: Array  # the spectrum of the draw with the least χ²
     band: Array  # the 16th, 50th and 84th percentile spectra
     sigma: Array  # the file's error and the fitted model error together
@@ -82,9 +83,11 @@ def collect(
             for name in values[0]
         },
         theta=likelihood.full(flat[few])[:, : len(model.names)],
+        theta_chi2=solution.chi2,
         best=best,
         band=ranked[(np.array([0.16, 0.5, 0.84]) * len(ranked)).astype(int)],
         sigma=solution.sigma.mean(axis=0),
+        about={"scales": solution.scales},
         chi2_reduced=float(least / max(freedom, 1)),
         misfit=float(misfit(data.flux[used], data.error[used], best[used], data.reference[used])),
     )

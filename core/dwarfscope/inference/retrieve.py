@@ -117,7 +117,7 @@ def by_mcmc(
     result.ess_min, result.rhat_max, result.converged = chain.ess, chain.rhat, chain.converged
     if chain.modes is not None:
         correlation = flags.correlation_length(result)
-        result.about = {
+        result.about |= {
             "log_posterior": float(chain.modes.log_posterior[0]),
             "correlation_length": correlation,
         }

@@ -66,9 +66,18 @@ class Simulator:
             )
         return points, radius, np.maximum(flux * radius[:, None] ** 2, 1e-30).astype(np.float32)
 
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        """Parameters, radii and noise-free fluxes of ``count`` draws from the prior."""
+    def draw(
+        self, count: int, rng: np.random.Generator, on_nodes: float = 0.0
+    ) -> tuple[Array, Array, Array]:
+        """Parameters, radii and noise-free fluxes of ``count`` draws from the prior.
+
+        A share ``on_nodes`` of them are the grid's own models, not interpolated ones.
+        """
         points = self.space.draw(count, rng)
+        nodes = self.space.points[self.space.weights(self.space.points)[1]] if on_nodes else []
+        if len(nodes) and not isinstance(self.space, Scattered):
+            real = min(int(on_nodes * count), 10 * len(nodes))
+            points[:real] = np.resize(rng.permutation(nodes), (real, points.shape[1]))
         return self._observe(points, np.exp(self.space.weights(points)[0] @ self._table), rng)
 
     def chunks(

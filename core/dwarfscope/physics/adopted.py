@@ -69,7 +69,7 @@ def spectral_type(problem: Problem, best: Result | None) -> Classification | Non
 def grid_weights(results: Sequence[Result]) -> Array:
     """How much each grid counts: by its misfit, and not at all if twice the best's."""
     misfit = np.array([result.misfit for result in results]) + 0.01
-    weight = np.where(misfit < 2 * misfit.min(), (misfit.min() / misfit) ** 4, 0)
+    weight = np.where(misfit < 2 * misfit.min(), (misfit.min() / misfit) ** 8, 0)
     return weight / weight.sum()
 
 

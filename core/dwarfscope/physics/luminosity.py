@@ -14,7 +14,7 @@ from dwarfscope.spectra import resample
 _EDGES = np.exp(np.arange(np.log(0.3), np.log(40), 1 / 100))
 _CENTRES, _WIDTHS = np.sqrt(_EDGES[1:] * _EDGES[:-1]), np.diff(_EDGES)
 _ANCHOR = 8  # bins at each end of a grid to which a blackbody is joined
-_DRAWS = 40
+_DRAWS = 20  # the best-fitting ones: a poor draw of the forest says little about the share
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,9 @@ def observed(parts: Sequence[Part]) -> Observed:
     return Observed(total / weight, np.sqrt(variance) / weight, np.minimum(covered, 1))
 
 
-def _shares(result: Result) -> tuple[Array, Array]:
+def _shares(result: Result, theta: Array) -> tuple[Array, Array]:
     """The share of a draw's σT⁴ in each bin, on (draw, bin), and which bins the grid covers."""
-    model, theta = result.model, result.theta[:: max(len(result.theta) // _DRAWS, 1)]
+    model = result.model
     subset, points = model.subset, model.components(theta)[0]
     teff = model.space.values(points).get("teff", np.full(len(points), result.median("teff")))[
         :, None
@@ -86,8 +86,8 @@ def luminosity(data: Observed, result: Result, rng: np.random.Generator) -> tupl
     The flux observed within the grid's range is divided by the share of σT⁴ that the model
     puts there. Flux observed beyond that range replaces the model's blackbody tail.
     """
-    share, inside = _shares(result)
-    theta = result.theta[:: max(len(result.theta) // _DRAWS, 1)]
+    theta = result.theta[np.argsort(result.theta_chi2)[:_DRAWS]]
+    share, inside = _shares(result, theta)
     weight = np.tile(data.covered * _WIDTHS, (len(share), 1))
     if "av" in result.model.names:
         weight = weight * np.exp(result.model.column(theta, "av") * optical_depth(_CENTRES))

@@ -17,6 +17,13 @@ TITLES = {
     "baraffe2015": "Baraffe et al. (2015)",
     "baraffe2003": "Baraffe et al. (2003)",
 }
+BIBCODES = {
+    "saumon2008": "2008ApJ...689.1327S",
+    "diamondback": "2024ApJ...975...59M",
+    "bobcat": "2021ApJ...920...85M",
+    "baraffe2015": "2015A&A...577A..42B",
+    "baraffe2003": "2003A&A...402..701B",
+}
 # Share of the prior, and its span in Gyr: field ages evenly, young ones evenly in the logarithm.
 DEFAULT_YOUNG, DEFAULT_FIELD = (0.3, (0.01, 0.5)), (0.7, (0.5, 10.0))
 DEFAULT_AGE_TEXT = "0.01-10 Gyr (70% spread evenly over 0.5-10 Gyr, 30% younger)"
@@ -111,6 +118,15 @@ def evolve(
             mass[left], radius[left] = load_tracks(name).solve(log_lbol[left], age[left], rng)
             if found := np.isfinite(mass[left]).sum():
                 shares[name] = float(found / len(age))
+    # The tracks' own error: how another set, drawn at random, differs, with either sign.
+    rivals = rng.choice([name for name in TRACKS if name != first], len(age))
+    for name in np.unique(rivals):
+        own = np.flatnonzero(rivals == name)
+        sign = rng.choice([-1, 1], len(own))
+        for values, other in zip(
+            (mass, radius), load_tracks(name).solve(log_lbol[own], age[own], rng), strict=True
+        ):
+            values[own] *= np.nan_to_num(other / values[own], nan=1) ** sign
     logg = np.log10(G * mass * M_JUP / (radius * R_JUP) ** 2)
     teff = effective_temperature(log_lbol, radius)
     return {"teff": teff, "radius_rjup": radius, "mass_mjup": mass, "logg": logg}, shares

@@ -12,8 +12,6 @@ from dwarfscope.spectra.photometry import Photometry
 from dwarfscope.spectra.read import read_spectrum
 from dwarfscope_assets import ROOT
 
-PREFIX = "example:"
-
 
 @dataclass(frozen=True)
 class Example:
@@ -30,9 +28,10 @@ class Example:
         """The file as the library has it."""
         return (ROOT / "spectra" / self.file).read_bytes()
 
-    def spectrum(self) -> xr.Dataset:
-        """The spectrum, not yet calibrated."""
-        return read_spectrum(self.data, name=self.name).assign_attrs(bibcode=self.bibcode)
+    def spectrum(self, **options: Any) -> xr.Dataset:
+        """The spectrum, not yet calibrated; ``options`` are those of `read_spectrum`."""
+        spectrum = read_spectrum(self.data, name=self.name, **options)
+        return spectrum.assign_attrs(example=self.name, bibcode=self.bibcode)
 
 
 @cache

@@ -94,6 +94,12 @@ def read_spectrum(
         raise InputError(f"An S/N of {snr:g} is not usable. Give a positive number.")
     data = source if isinstance(source, bytes) else load_bytes(Path(source))
     name = name or ("spectrum" if isinstance(source, bytes) else Path(source).name)
+    options = {
+        "columns": columns and list(columns),
+        "wavelength_unit": wavelength_unit,
+        "flux_unit": flux_unit,
+    }
+    options |= {"snr": snr, "resolving_power": resolving_power, "extension": extension}  # type: ignore[dict-item]
     table = read_table(data, extension)
     with np.errstate(all="ignore"):
         roles = choose(table.columns, columns)
@@ -124,6 +130,7 @@ def read_spectrum(
         **pixels.as_read,
         "resolving_power": float(np.nanmedian(pixels.power)) if (pixels.power > 0).any() else None,
         "cleaning": pixels.counts,
+        "options": {key: value for key, value in options.items() if value is not None},
         "notes": notes
         + pixels.notes
         + [f"{n:,} points {why}." for why, n in pixels.counts.items()],

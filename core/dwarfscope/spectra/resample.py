@@ -11,12 +11,12 @@ _GAP = 1.75  # a step this many times the usual one is a gap, not a wide pixel
 _OVERSAMPLING = 3
 
 
-def pixel_edges(wavelength: Array) -> tuple[Array, Array]:
+def pixel_edges(wavelength: Array, *, gaps: bool = True) -> tuple[Array, Array]:
     """Lower and upper edge of each pixel. Pixels touch, except across a gap."""
     step = np.diff(wavelength)
     # Interleaved orders alternate short and long steps, so the usual step is the longer one.
     usual = median_filter(maximum_filter1d(step, 2, mode="mirror"), size=15, mode="mirror")
-    half = np.where(step > _GAP * usual, usual, step) / 2
+    half = np.where(gaps & (step > _GAP * usual), usual, step) / 2
     return wavelength - np.r_[half[0], half], wavelength + np.r_[half, half[-1]]
 
 
@@ -36,9 +36,11 @@ def _averaging(
     return sparse.csr_array((weight, column, pointer), shape=(len(pointer) - 1, n))
 
 
-def binning(wavelength: Array, low: Array, high: Array) -> tuple[sparse.csr_array, Array]:
+def binning(
+    wavelength: Array, low: Array, high: Array, *, gaps: bool = True
+) -> tuple[sparse.csr_array, Array]:
     """The matrix that averages pixels into bins, and the share of each bin that they cover."""
-    left, right = pixel_edges(wavelength)
+    left, right = pixel_edges(wavelength, gaps=gaps)
     row, column, pointer = _bands(np.searchsorted(right, low, "right"), np.searchsorted(left, high))
     overlap = np.minimum(right[column], high[row]) - np.maximum(left[column], low[row])
     covered = np.bincount(row, overlap, len(low)) / (high - low)
@@ -86,7 +88,9 @@ def extra_fwhm(wavelength: Array, have: Array | float, want: Array | float) -> A
     return wavelength * np.sqrt(np.maximum(np.power(want, -2.0) - np.power(have, -2.0), 0))
 
 
-def degrading(wavelength: Array, low: Array, high: Array, fwhm: Array) -> sparse.csr_array:
+def degrading(
+    wavelength: Array, low: Array, high: Array, fwhm: Array, *, gaps: bool = True
+) -> sparse.csr_array:
     """The matrix that smooths by ``fwhm`` (µm, per bin) and then averages into bins.
 
     The pixels are first averaged into thirds of a bin, so the cost is linear in their number.
@@ -95,7 +99,7 @@ def degrading(wavelength: Array, low: Array, high: Array, fwhm: Array) -> sparse
     steps = np.arange(_OVERSAMPLING + 1) / _OVERSAMPLING
     edges = low[:, None] + (high - low)[:, None] * steps
     fine_low, fine_high = edges[:, :-1].ravel(), edges[:, 1:].ravel()
-    to_fine, covered = binning(wavelength, fine_low, fine_high)
+    to_fine, covered = binning(wavelength, fine_low, fine_high, gaps=gaps)
     filled = np.flatnonzero(covered > 0)
     centres = ((fine_low + fine_high) / 2)[filled]
     smooth = smoothing(centres, np.repeat(fwhm, _OVERSAMPLING)[filled])

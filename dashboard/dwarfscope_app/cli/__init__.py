@@ -1,0 +1,44 @@
+"""The ``dwarfscope`` command."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+from threadpoolctl import threadpool_limits
+
+from dwarfscope.errors import InputError
+from dwarfscope_app.cli import checks, fitting, grids, serve, triage
+from dwarfscope_app.cli.console import printable
+
+app = typer.Typer(
+    help="Fit brown-dwarf spectra. With no command, open the dashboard.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    serve.serve,
+    fitting.inspect,
+    fitting.fit,
+    fitting.show,
+    fitting.export,
+    checks.evaluate,
+    checks.calibrate,
+    triage.triage,
+):
+    app.command()(command)
+app.add_typer(grids.app, name="grids")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input ends with one message and status 2."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help")):
+        arguments.insert(0, "serve")
+    try:
+        with threadpool_limits(1, "blas"):  # the matrices are small, and threads only contend
+            app(arguments, prog_name="dwarfscope")
+    except InputError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,90 @@
+"""``evaluate`` and ``calibrate``: how well the methods do on spectra whose truth is known."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dwarfscope.parameters import symbol
+from dwarfscope_app import parsing
+from dwarfscope_app.cli import options as opt
+from dwarfscope_app.cli.console import print_json, print_table, say, watch
+
+Grid = Annotated[str, Argument(help="An installed grid.")]
+Snr = Annotated[float, Option(help="S/N per pixel of the simulated spectra.")]
+
+
+def evaluate(
+    grid: Grid,
+    test_grid: Annotated[
+        str | None, Option(metavar="GRID", help="Test on this grid instead.")
+    ] = None,
+    snr: Snr = 50,
+    limit: opt.Limits = None,
+    range: opt.Range = None,
+    recipe: opt.Recipe = "default",
+    enlarge: Annotated[
+        bool, Option("--enlarge", help="Interpolate in log g, as paper 2 did.")
+    ] = False,
+    seed: opt.Seed = 0,
+    json: opt.Json = False,
+) -> None:
+    """Test a random forest on models that it was not trained on."""
+    from dwarfscope.diagnostics import evaluate as check
+
+    trial = check.Trial(
+        recipe=recipe,
+        snr=snr,
+        range=parsing.span(range),
+        limits=parsing.limits(limit or ()),
+        enlarge=enlarge,
+        seed=seed,
+    )
+    found = watch(check.evaluate(grid, test_grid, trial))
+    numbers = check.report(found)
+    if json:
+        print_json(numbers)
+        return
+    say(
+        f"Trained on {found.attrs['train']} in {numbers['train_seconds']:.1f} s; tested on {numbers['n_test']} models of {found.attrs['test']}."
+    )
+    print_table(
+        ["Parameter", "R²"], [(symbol(name), f"{r2:.3f}") for name, r2 in numbers["r2"].items()]
+    )
+
+
+def calibrate(
+    grid: Grid,
+    method: Annotated[str, Option(metavar="rfr|mcmc|npe", help="The method to check.")],
+    trials: Annotated[int, Option(help="How many spectra to simulate.")] = 100,
+    snr: Snr = 50,
+    limit: opt.Limits = None,
+    range: opt.Range = None,
+    recipe: opt.Recipe = "default",
+    seed: opt.Seed = 0,
+    json: opt.Json = False,
+) -> None:
+    """Measure how often a method's intervals hold the truth."""
+    from dwarfscope.diagnostics import coverage
+    from dwarfscope.diagnostics.evaluate import Trial
+
+    trial = Trial(
+        recipe=recipe,
+        snr=snr,
+        range=parsing.span(range),
+        limits=parsing.limits(limit or ()),
+        seed=seed,
+    )
+    numbers = coverage.report(watch(coverage.calibrate(grid, method, trials, trial)))
+    if json:
+        print_json(numbers)
+        return
+    say(f"Share of {numbers['trials']} simulated spectra whose truth lies in each interval:")
+    rows = [
+        (
+            symbol(name),
+            *(f"{shares[name]:.0%}" for shares in numbers["coverage"].values()),
+            f"{width:.3g}",
+        )
+        for name, width in numbers["median_width"].items()
+    ]
+    print_table(["Parameter", "68% interval", "95% interval", "Width of the 68%"], rows)

@@ -1,0 +1,39 @@
+"""A report in one HTML file, with no script and nothing to fetch."""
+
+import base64
+from pathlib import Path
+
+import jinja2
+import xarray as xr
+
+from dwarfscope.parameters import describe, label
+from dwarfscope.results import summarize
+from dwarfscope_app import wording
+from dwarfscope_app.export import bibtex, figures, repeat, tables
+
+
+def html(fit: xr.DataTree) -> str:
+    """The verdict, the figures, the tables, and how to repeat and cite the fit."""
+    summary = summarize(fit)
+    template = jinja2.Template(
+        Path(__file__).with_name("report.html").read_text(encoding="utf-8"), autoescape=True
+    )
+    return template.render(
+        name=tables.object_name(summary),
+        summary=summary,
+        adopted=[
+            (label(name), describe(name, value)) for name, value in summary["adopted"].items()
+        ],
+        table=wording.results_table(summary),
+        notes=[*wording.spread(summary), *summary["notes"]],
+        flags=wording.flag_lines(summary),
+        readings=[
+            (facts["name"], wording.reading(facts), facts["notes"]) for facts in summary["spectra"]
+        ],
+        spectrum=base64.b64encode(figures.spectrum(fit)).decode(),
+        corner=base64.b64encode(figures.corner(fit)).decode(),
+        command=repeat.command(fit),
+        python=repeat.python(fit),
+        references=bibtex.references(fit),
+        version=fit.attrs["dwarfscope_version"],
+    )

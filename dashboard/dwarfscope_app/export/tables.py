@@ -1,0 +1,124 @@
+"""The numbers of a fit as CSV and as LaTeX."""
+
+import re
+from typing import Any
+
+import xarray as xr
+
+from dwarfscope.parameters import rounded
+from dwarfscope.results import summarize
+from dwarfscope.triage.output import to_csv
+from dwarfscope_app import wording
+
+_TEX_LABELS = {
+    "teff": r"$T_\mathrm{eff}$ (K)",
+    "logg": r"$\log g$ (cgs)",
+    "mh": "[M/H]",
+    "co": "C/O",
+    "alpha": r"[$\alpha$/Fe]",
+    "logkzz": r"$\log K_{zz}$",
+    "fsed": r"$f_\mathrm{sed}$",
+    "radius_rjup": r"$R$ ($R_\mathrm{Jup}$)",
+    "mass_mjup": r"$M$ ($M_\mathrm{Jup}$)",
+    "log_lbol": r"$\log L/L_\odot$",
+    "av": "$A_V$",
+}
+_TEX_ESCAPES = {
+    **{c: f"\\{c}" for c in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
+    **{
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+    },
+    **{"α": r"$\alpha$", "ν": r"$\nu$", "χ": r"$\chi$", "µ": r"$\mu$", "−": "-"},
+}
+
+
+def tex(text: str) -> str:
+    """Text that LaTeX prints as it is."""
+    return re.sub(r"[\x00-\x1f]", " ", text).translate(str.maketrans(_TEX_ESCAPES))
+
+
+def object_name(summary: dict[str, Any]) -> str:
+    """What to call the object."""
+    return " + ".join(spectrum["name"] for spectrum in summary["spectra"]) or "photometry"
+
+
+def _entries(summary: dict[str, Any]) -> list[Any]:
+    adopted = {
+        "title": "Adopted",
+        "grid": "",
+        "method": "adopted",
+        "parameters": summary["adopted"],
+        "categories": {},
+        "fixed": {},
+        "flags": [],
+    }
+    return [adopted, *wording.all_results(summary)]
+
+
+def csv_table(fit: xr.DataTree) -> str:
+    """One row for the adopted values, and one per grid and method."""
+    summary = summarize(fit)
+    rows = []
+    for entry in _entries(summary):
+        row = {
+            "object": object_name(summary),
+            "spectral_type": summary["spectral_type"],
+            "data": entry.get("data", "all"),
+        }
+        row |= {key: entry.get(key) for key in ("grid", "method", "chi2_reduced")} | {
+            "flags": "; ".join(entry["flags"])
+        }
+        for name, value in entry["parameters"].items():
+            row |= {
+                name: value["median"],
+                f"{name}_low": value["low"],
+                f"{name}_high": value["high"],
+            }
+        rows.append(row | {name: wording.value(entry, name) for name in entry["categories"]})
+    return to_csv(rows, list(dict.fromkeys(key for row in rows for key in row)))
+
+
+def _tex_value(entry: Any, name: str) -> str:
+    if name not in entry["parameters"]:
+        return tex(wording.value(entry, name)) or r"$\cdots$"
+    median, up, down = rounded(entry["parameters"][name])
+    return f"${median}^{{+{up}}}_{{-{down}}}$"
+
+
+def latex_table(fit: xr.DataTree) -> str:
+    """A table that needs no package; the flags follow it as notes."""
+    summary = summarize(fit)
+    entries = _entries(summary)
+    names = wording.parameter_names(entries)
+    lines = [
+        ["Grid", "Method", *(_TEX_LABELS.get(name) or tex(name) for name in names), r"$\chi^2_r$"]
+    ]
+    for entry in entries:
+        chi2 = f"{entry['chi2_reduced']:.1f}" if "chi2_reduced" in entry else r"$\cdots$"
+        lines.append(
+            [
+                tex(entry["title"]),
+                wording.METHODS.get(entry["method"], ""),
+                *(_tex_value(entry, n) for n in names),
+                chi2,
+            ]
+        )
+    head, adopted, *body = (" & ".join(cells) + r" \\" for cells in lines)
+    return "\n".join(
+        [
+            r"\begin{table*}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            rf"\caption{{Parameters of {tex(object_name(summary))}: medians and 68\% intervals.}}",
+            rf"\begin{{tabular}}{{ll{'c' * (len(names) + 1)}}}",
+            *(r"\hline", head, r"\hline", adopted, r"\hline", *body, r"\hline"),
+            r"\end{tabular}",
+            r"\par\smallskip " + tex(" ".join(wording.flag_lines(summary))),
+            r"\end{table*}" + "\n",
+        ]
+    )

@@ -1,0 +1,20 @@
+"""Bokeh figures from xarray objects. They need no dashboard: in a notebook, `show` them."""
+
+from dwarfscope_app.plots.checks import coverage, lc2st, losses
+from dwarfscope_app.plots.corner import corner
+from dwarfscope_app.plots.forest import importance, real_versus_predicted
+from dwarfscope_app.plots.physics import spectral_type, tracks
+from dwarfscope_app.plots.spectrum import fit_spectrum, spectrum
+
+__all__ = [
+    "corner",
+    "coverage",
+    "fit_spectrum",
+    "importance",
+    "lc2st",
+    "losses",
+    "real_versus_predicted",
+    "spectral_type",
+    "spectrum",
+    "tracks",
+]
