@@ -107,6 +107,7 @@ def summarize(fit: xr.DataTree) -> dict[str, Any]:
         if "spectral_type" in fit
         else None,
         "best_grid": ranked[0]["grid"],
+        "best_method": ranked[0]["method"],
         "best_grid_flags": ranked[0]["flags"],
         "adopted": {
             str(n): parameters.estimate(v.values)
@@ -125,7 +126,7 @@ def summarize(fit: xr.DataTree) -> dict[str, Any]:
         "notes": how["notes"] + facts["notes"],
         "seed": settings_of(fit).seed,
     }
-    return {"verdict": " ".join(sentences(summary, ranked[0])), **summary}
+    return {"verdict": " ".join(sentences(summary)), **summary}
 
 
 def headline(summary: Mapping[str, Any]) -> str:
@@ -147,8 +148,10 @@ def headline(summary: Mapping[str, Any]) -> str:
     return f"{kind}Adopted {', '.join(shown)}, {reason}."
 
 
-def sentences(summary: Mapping[str, Any], best: Mapping[str, Any]) -> list[str]:
+def sentences(summary: Mapping[str, Any]) -> list[str]:
     """The adopted values, then the best grid with every flag that it carries."""
+    chosen = summary["best_grid"], summary["best_method"]
+    best = next(entry for entry in summary["fits"] if (entry["grid"], entry["method"]) == chosen)
     doubts = "; ".join(flag.partition(": ")[2] for flag in best["flags"])
     grid = f"{best['title']} fits best (reduced χ² = {best['chi2_reduced']:.1f})"
     binary = [summary["binary"]["statement"]] if summary["binary"] else []

@@ -27,11 +27,7 @@ class Verdict:
     adopted: Adopted
     flags: list[str]  # about the data as a whole
     binary: dict[str, Any] | None
-
-    @property
-    def oddity(self) -> float:
-        """The misfit of whatever explains the spectrum best: a grid or a standard."""
-        return min(each.misfit for each in (*self.ranked, self.kind) if each)
+    oddity: float
 
 
 def annotate(result: Result, seconds: float) -> Result:
@@ -91,7 +87,10 @@ def judge(problem: Problem, results: Sequence[Result]) -> Verdict:
         found.append("no_fit: no grid fits this spectrum, so none of the values can be trusted")
     unstated = {s.attrs["name"] for s in problem.spectra if not inspect(s).get("flux_stated", True)}
     unlabelled = [i for i, part in enumerate(problem.observation.parts) if part.name in unstated]
-    if unlabelled and ranked[0].misfit > 0.05:
+    if unlabelled and ranked[0].misfit > 0.07:
         found += flags.f_nu([result.model for result in ranked], unlabelled)
     kind = spectral_type(problem, ranked[0])
-    return Verdict(ranked, kind, adopt(problem, ranked, kind), found, _binary(results))
+    oddity = flags.oddity(problem.observation, min(each.misfit for each in (*ranked, kind) if each))
+    if oddity > flags.ODD:
+        found.append(f"odd: no grid or standard explains this spectrum well (oddity {oddity:.1f})")
+    return Verdict(ranked, kind, adopt(problem, ranked, kind), found, _binary(results), oddity)

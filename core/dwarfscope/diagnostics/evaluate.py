@@ -25,6 +25,7 @@ from dwarfscope.inference.observation import Observation, blank, match
 from dwarfscope.inference.retrieve import importance
 from dwarfscope.progress import Progress, Steps, within
 from dwarfscope.settings import Settings, Span
+from dwarfscope.spectra.schema import selected
 
 ENLARGEMENT_STEP = 0.05  # in log g, as in paper 2
 _SHARED = ("teff", "logg", "mh", "co", "alpha", "logkzz", "fsed")
@@ -38,6 +39,7 @@ class Trial:
     recipe: str = "default"
     snr: float | None = 50.0
     range: Span | None = None
+    exclude: tuple[Span, ...] = ()
     limits: Mapping[str, Span] = field(default_factory=dict)
     enlarge: bool = False
     noise_like: tuple[Array, Array] | None = None  # wavelength and δF/F
@@ -75,7 +77,7 @@ def usual_span(subsets: Sequence[Subset], span: Span | None) -> Span | None:
     return span or (NEAR_INFRARED if reach else None)
 
 
-def _overlapping(train: str, test: str, trial: Trial) -> tuple[Subset, Subset]:
+def overlapping(train: str, test: str, trial: Trial) -> tuple[Subset, Subset]:
     """Two grids, cut to the ranges of Teff and log g that both have."""
     both = [
         n for name in (train, test) for n in grid_for(name, trial.range).attrs["parameters"].split()
@@ -101,7 +103,7 @@ def _overlapping(train: str, test: str, trial: Trial) -> tuple[Subset, Subset]:
 def _observation(subsets: Sequence[Subset], trial: Trial) -> tuple[Observation, Array | None]:
     """Pixels that the grids share, and the δF/F of each."""
     part = blank(subsets[0], usual_span(subsets, trial.range), 1, trial.absolute).parts[0]
-    part = match([part], subsets)[0][0]
+    part = match([part.take(selected(part.wavelength, None, trial.exclude))], subsets)[0][0]
     noise = None if trial.snr is None else np.full(len(part.flux), 1 / trial.snr)
     if trial.noise_like is not None:
         noise = np.interp(part.wavelength, *trial.noise_like).clip(1e-4, 1)
@@ -140,7 +142,7 @@ def evaluate(
     yield Progress("preparing the grids")
     other, step = test_grid not in (None, grid), ENLARGEMENT_STEP * trial.enlarge
     if other:
-        train, test = _overlapping(grid, str(test_grid), trial)
+        train, test = overlapping(grid, str(test_grid), trial)
     else:
         train = test = limited(grid, trial.range, trial.limits)
     observation, noise = _observation([train, test], trial)

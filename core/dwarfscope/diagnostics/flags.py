@@ -8,12 +8,14 @@ from dwarfscope.grids.scattered import Scattered
 from dwarfscope.inference.likelihood import Likelihood
 from dwarfscope.inference.mcmc import Chain
 from dwarfscope.inference.model import Model
+from dwarfscope.inference.observation import Observation
 from dwarfscope.inference.result import Result
 from dwarfscope.parameters import symbol, unit
 from dwarfscope.physics.tracks import largest_radius
 from dwarfscope.spectra.classify import misfit, scaled_to
 
 POOR_MISFIT = 0.25
+ODD = 1.5
 SMALLEST_RADIUS = 0.7  # Jupiter radii; no track of a brown dwarf goes lower
 _EDGE_SHARE = 0.4  # of the draws, within a sliver of the edge
 _RIVAL_CHI2 = 4.0  # per independent residual
@@ -89,6 +91,18 @@ def is_poor(result: Result) -> bool:
     return judged and result.misfit > POOR_MISFIT and result.chi2_reduced > 2
 
 
+def oddity(observation: Observation, least_misfit: float) -> float:
+    """The least misfit of any grid or standard, over what is usual: near 1 for an ordinary dwarf.
+
+    The usual misfit grows with the depth of the spectrum's own features, so a smooth galaxy
+    stands out at a misfit that is normal for a T dwarf.
+    """
+    contrast = misfit(
+        observation.flux, observation.error, observation.reference, observation.reference
+    )
+    return float(least_misfit / (0.05 + 0.1 * contrast))
+
+
 def standard_flags(result: Result) -> list[str]:
     """The flags that need nothing but the result."""
     found = edges(result) + gap(result) + radius(result)
@@ -138,16 +152,22 @@ def f_nu(models: Sequence[Model], unlabelled: Sequence[int]) -> list[str]:
     rng = np.random.default_rng(0)
     nodes = [m.complete(m.space.points[:: len(m.space.points) // 300 + 1], rng) for m in models]
     spectra = [model.spectra(theta) for model, theta in zip(models, nodes, strict=True)]
-    flux = np.vstack([spectrum[valid] for spectrum, valid in spectra]).astype(float)
+    flux = np.vstack([spectrum[valid] for spectrum, valid in spectra])
     for index in unlabelled if len(flux) else ():
         own, part = data.source == index, data.parts[index]
-        seen, error = part.flux / part.reference, part.error / part.reference
+        seen, error, ones, tilted = np.array(
+            [
+                part.flux / part.reference,
+                part.error / part.reference,
+                np.ones(len(part.flux)),
+                part.wavelength**2,
+            ],
+            np.float32,
+        )
         weight = 1 / (error**2 + 0.01)
         as_lambda, as_nu = (
-            misfit(
-                seen, error, scaled_to(seen, flux[:, own] * tilt, weight), np.ones(len(seen))
-            ).min()
-            for tilt in (1, part.wavelength**2)
+            misfit(seen, error, scaled_to(seen, flux[:, own] * tilt, weight), ones).min()
+            for tilt in (ones, tilted)
         )
         if as_nu < 0.6 * as_lambda and as_lambda > 0.05:
             found.append(

@@ -106,7 +106,10 @@ class Space:
 
     def table(self, log_flux: Array) -> Array:
         """What `weights` applies to: the log flux of ``rows``, then of the bridges."""
-        return np.ascontiguousarray(np.vstack([log_flux, self.bridges @ log_flux]), np.float32)
+        log_flux = np.ascontiguousarray(log_flux, np.float32)
+        if not self.bridges.shape[0]:
+            return log_flux
+        return np.vstack([log_flux, self.bridges.astype(np.float32) @ log_flux])
 
     def values(self, points: Array) -> dict[str, Array]:
         """Free and tied parameters by name, with categories as their labels."""

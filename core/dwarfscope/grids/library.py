@@ -1,5 +1,6 @@
 """The grids at hand: bundled, fetched and imported."""
 
+import contextlib
 import re
 import shutil
 import tempfile
@@ -91,6 +92,14 @@ class Library:
                 f"The grid {name} is not installed. Run: dwarfscope grids fetch {name}"
             )
         raise unknown("grid", name, self.names())
+
+    def snapshot(self) -> "Library":
+        """A library of the grids as they are now, which looks at the disk no more."""
+        held = {}
+        for name in self.names():
+            with contextlib.suppress(InputError):  # a damaged grid is refused when it is asked for
+                held[name] = self.samplings(name)
+        return Library(held)
 
     def subset(
         self, grid: xr.Dataset, bounds: Mapping[str, Any], categories: Mapping[str, str]

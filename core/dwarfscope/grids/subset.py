@@ -83,7 +83,8 @@ def read_rows(grid: xr.Dataset, rows: Array) -> Array:
 
 def log_flux(flux: Array) -> Array:
     """The logarithm of spectra (model, wavelength), finite even where the flux is zero."""
-    return np.log(np.maximum(flux, _FAINTEST * flux.mean(axis=1, keepdims=True) + 1e-30))
+    floored = np.maximum(flux, _FAINTEST * flux.mean(axis=1, keepdims=True) + 1e-30)
+    return np.log(floored, out=floored)
 
 
 def _space(

@@ -17,9 +17,9 @@ from dwarfscope.storage import digest
 _BLOCKS_PER_EFOLD = 20  # coverage is counted in blocks 5% wide
 _FAINT_BELOW_UM = 0.86  # cool dwarfs are mostly noise blueward of this
 _MIN_BINS = 16
-_BLUR_STEP = 0.0125
+_BLUR_STEP = 0.025
 _SOFTENING = 0.003  # of the local flux; keeps the logarithm of noise finite
-_SNR_CLASSES = np.array([5.0, 15.0, 45.0, 135.0])  # per bin of 1%
+_SNR_CLASSES = np.array([8.0, 30.0, 110.0])  # per bin of 1%
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,10 +146,14 @@ class Encoding:
 
     def bin(self, observation: Observation, flux: Array | None = None) -> tuple[Array, Array]:
         """The binned flux (..., bin) and its error; ``flux`` stands in for the observation's."""
+        if flux is None:  # every grid asks the same
+            if self.key not in observation.binned:
+                observation.binned[self.key] = self.bin(observation, observation.flux)
+            return observation.binned[self.key]
         fluxes, errors = [], []
         for i, channel in zip(self.parts, self.channels, strict=True):
             pixels = (observation.source == i) & ~observation.limit
-            own = (observation.flux if flux is None else flux)[..., pixels]
+            own = flux[..., pixels]
             matrix = (
                 sparse.eye_array(len(channel.bands), format="csr")
                 if channel.bands

@@ -21,7 +21,7 @@ from dwarfscope.storage import digest
 
 _VERSION = 1  # part of every cache key; raise it when training changes
 DRAWS = 9000
-TREES = 64
+TREES = 48
 _ON_NODES = 0.4  # uniform draws seldom reach the faces of a grid, where many models are
 _LAGS = (2, 6)
 PAPER_TREES = 3000

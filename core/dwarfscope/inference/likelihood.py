@@ -37,10 +37,10 @@ def log_prior(settings: Settings, values: Mapping[str, Array], flux_error: float
 
 @dataclass(frozen=True)
 class Solution:
-    """Scaled models in the data's unit, on (draw, pixel), with what goes with each."""
+    """Scaled models on (draw, pixel), over the observation's ``reference``, and their values."""
 
     flux: Array
-    sigma: Array  # the file's error and the model error together
+    weight: Array  # inverse variance, with the model error
     chi2: Array  # with the file's own errors
     values: dict[str, Array]
     scales: list[float]  # the median factor from surface flux to each part's flux
@@ -213,11 +213,11 @@ class Likelihood:
         values = self._values(theta, scales[0])
         if rng is not None and "radius_rjup" in values and not wants(self.settings, "radius_rjup"):
             values["radius_rjup"] *= np.exp(0.5 * data.flux_error * rng.normal(size=len(theta)))
-        chi2 = (flux - self._flux).astype(float) ** 2 @ (self.active / self._variance)
+        chi2 = (np.square(flux - self._flux) @ (self.active / self._variance)).astype(float)
         typical = [
             float(np.median(scales[group])) * self.model.unit for group in data.group_of_part
         ]
-        return Solution(flux * data.reference, weight**-0.5 * data.reference, chi2, values, typical)
+        return Solution(flux, weight, chi2, values, typical)
 
     def starts(self, points: Array, rng: np.random.Generator) -> Array:
         """Rows of free parameters from points of the model, with fitting nuisance values."""

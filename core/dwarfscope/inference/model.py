@@ -62,10 +62,14 @@ class Model:
         self.names = [row[0] for row in rows]
         self.low, self.high, self.step = np.array([row[1:] for row in rows], float).reshape(-1, 3).T
         stretches = 1 + _SHIFTS * self.reach / C_KMS if self.reach else [1.0]
-        table = np.hstack([subset.table(observation.operator(subset, s)) for s in stretches])
+        tables = [subset.table(observation.operator(subset, s)) for s in stretches]
+        table = np.hstack(tables) if self.reach else tables[0]
         table -= np.tile(np.log(observation.reference), len(stretches)).astype(np.float32)
         offset = np.median(table[:: len(table) // 50 + 1].max(axis=1))
-        self.unit, self._table = float(np.exp(-np.float64(offset))), table - offset
+        self.unit, self._table = (
+            float(np.exp(-np.float64(offset))),
+            np.subtract(table, offset, out=table),
+        )
         if "av" in self.names:
             self._depth = optical_depth(observation.wavelength).astype(np.float32)
 

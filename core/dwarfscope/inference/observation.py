@@ -92,6 +92,7 @@ class Observation:
     flux: Array = field(init=False)
     error: Array = field(init=False)
     reference: Array = field(init=False)
+    binned: dict[str, tuple[Array, Array]] = field(default_factory=dict, init=False)  # by encoding
 
     def __post_init__(self) -> None:
         for name in ("wavelength", "flux", "error", "reference"):

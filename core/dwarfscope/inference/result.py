@@ -66,9 +66,12 @@ def collect(
         solution = likelihood.solve(flat[rows], rng, None if radius is None else radius[rows])
         values.append(solution.values)
         if solution.chi2.min() < least:
-            least, best = solution.chi2.min(), solution.flux[solution.chi2.argmin()]
+            least, best = (
+                solution.chi2.min(),
+                solution.flux[solution.chi2.argmin()] * data.reference,
+            )
     if best_point is not None and (solution := likelihood.solve(best_point[None])).chi2[0] < least:
-        least, best = solution.chi2[0], solution.flux[0]
+        least, best = solution.chi2[0], solution.flux[0] * data.reference
     few = np.linspace(0, len(flat) - 1, min(_BAND_DRAWS, len(flat))).astype(int)
     if len(few) < len(flat) or best_point is not None:
         solution = likelihood.solve(flat[few], rng, None if radius is None else radius[few])
@@ -85,8 +88,8 @@ def collect(
         theta=likelihood.full(flat[few])[:, : len(model.names)],
         theta_chi2=solution.chi2,
         best=best,
-        band=ranked[(np.array([0.16, 0.5, 0.84]) * len(ranked)).astype(int)],
-        sigma=solution.sigma.mean(axis=0),
+        band=ranked[(np.array([0.16, 0.5, 0.84]) * len(ranked)).astype(int)] * data.reference,
+        sigma=solution.weight.mean(axis=0) ** -0.5 * data.reference,
         about={"scales": solution.scales},
         chi2_reduced=float(least / max(freedom, 1)),
         misfit=float(misfit(data.flux[used], data.error[used], best[used], data.reference[used])),

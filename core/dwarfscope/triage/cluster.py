@@ -21,8 +21,9 @@ from dwarfscope.triage.targets import Target
 def _portable(grids: Sequence[str]) -> dict[str, list[xr.Dataset]]:
     """Every grid's coverage, detached from its file; and the fluxes of those to be fitted."""
     held = {}
-    for name in LIBRARY.names():
-        wanted = [g if name in grids else g.drop_vars("flux") for g in LIBRARY.samplings(name)]
+    library = LIBRARY.snapshot()
+    for name in library.names():
+        wanted = [g if name in grids else g.drop_vars("flux") for g in library.samplings(name)]
         held[name] = [xr.Dataset.from_dict(grid.to_dict(data="array")) for grid in wanted]
     return held
 

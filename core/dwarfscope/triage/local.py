@@ -8,10 +8,12 @@ from collections import deque
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from functools import cache
 
 from threadpoolctl import threadpool_limits
 
 from dwarfscope.errors import InputError
+from dwarfscope.grids.library import LIBRARY, Library
 from dwarfscope.progress import finish
 from dwarfscope.settings import Settings
 from dwarfscope.triage.rows import Row, triage_batch
@@ -30,8 +32,13 @@ def _start_worker() -> None:
     threading.Thread(target=_leave_with_parent, daemon=True).start()
 
 
+@cache
+def _library() -> Library:
+    return LIBRARY.snapshot()
+
+
 def _work(targets: Sequence[Target], settings: Settings, refine: bool) -> list[Row]:
-    return finish(triage_batch(targets, settings, refine))
+    return finish(triage_batch(targets, settings, refine, _library()))
 
 
 def run(
@@ -39,8 +46,9 @@ def run(
 ) -> Generator[list[Row], None, None]:
     """The rows of each batch, in order, with only a few batches in memory at once."""
     if workers == 1:
+        library = LIBRARY.snapshot()
         with threadpool_limits(1):
-            yield from (_work(batch, settings, refine) for batch in batches)
+            yield from (finish(triage_batch(b, settings, refine, library)) for b in batches)
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
     running: deque[Future[list[Row]]] = deque()

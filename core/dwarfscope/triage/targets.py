@@ -1,6 +1,7 @@
 """The spectra to triage: the files of a folder, or the rows of a table."""
 
 import math
+import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -70,7 +71,7 @@ class Target:
 
 def from_bytes(name: str, data: bytes) -> Target:
     """The target of an uploaded file."""
-    return Target(_identity(name, name, {}, len(data), 1), name, name, data=data)
+    return Target(_identity(name, name, {}, zlib.crc32(data), 1), name, name, data=data)
 
 
 def _identity(file: str, name: str, cells: dict[str, str], size: int, occurrence: int) -> str:

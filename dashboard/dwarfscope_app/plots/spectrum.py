@@ -141,7 +141,7 @@ def spectrum(
     return plot
 
 
-def _draw_data(
+def draw_data(
     plot: figure, fit: xr.DataTree, found: Sequence[curves.Piece], scale: Scale
 ) -> list[object]:
     observed, factor = node(fit, "observed"), curves.factors(found, scale)
@@ -296,7 +296,7 @@ def fit_spectrum(
             0, (labels[i] if labels else facts["title"], [r for r in drawn if r in top.renderers])
         )
     below.y_range = Range1d(*(np.array([-1.15, 1.15]) * max(spreads[-1], 3.5)))
-    items.insert(0, ("Data", _draw_data(top, fit, found, scale)))
+    items.insert(0, ("Data", draw_data(top, fit, found, scale)))
     if rest:
         drawn = [
             top.scatter(w, f, color=GREY, size=8)

@@ -1,0 +1,171 @@
+"""The page of one visitor: the sidebar, the views, and the URL that mirrors them."""
+
+from functools import cache
+from typing import Any
+from urllib.parse import urlencode
+
+import panel as pn
+import panel_material_ui as pmui
+from markupsafe import Markup
+from threadpoolctl import threadpool_limits
+
+from dwarfscope.spectra.examples import examples
+from dwarfscope_app import access, ui
+from dwarfscope_app.lessons import LESSONS
+from dwarfscope_app.sidebar import Sidebar
+from dwarfscope_app.state import FIRST_EXAMPLE, NO_SPECTRUM, OWN_DATA, State
+from dwarfscope_app.views import VIEWS
+from dwarfscope_app.views.base import View
+
+_SHARED = {
+    "typography": {"fontSize": 13.5, "button": {"textTransform": "none"}},
+    "shape": {"borderRadius": 6},
+}
+_THEME = {
+    "light": {"palette": {"primary": {"main": "#5B3FA8"}}, **_SHARED},
+    "dark": {
+        "palette": {
+            "primary": {"main": "#B9A4F4"},
+            "background": {"default": "#16171D", "paper": "#16171D"},
+        },
+        **_SHARED,
+    },
+}
+_FRAME = {
+    "& .MuiAppBar-root": {"background": "#2B2150", "color": "#fff", "boxShadow": "none"},
+    "& .MuiAppBar-root *": {"color": "#fff"},
+}
+_TABS = {
+    "& .MuiTab-root": {"minWidth": 0, "padding": "6px 11px", "minHeight": 40},
+    "& .MuiTabs-root": {"minHeight": 40},
+    "& .Mui-focusVisible": {"outline": "2px solid", "outlineOffset": "-2px"},
+}
+
+
+@cache
+def _configure() -> None:
+    pn.extension("tabulator", "filedropper")
+    threadpool_limits(1, "blas")  # the matrices are small, and threads only contend
+
+
+class Page:
+    """Views are built when first seen, and redrawn only while in sight."""
+
+    def __init__(self, query: dict[str, str], *, owner: bool) -> None:
+        state = self.state = State(owner=owner)
+        state.dark = query.get("theme") == "dark"
+        asked = query.get("example", FIRST_EXAMPLE)
+        state.load_example(
+            asked
+            if asked in examples()
+            else NO_SPECTRUM
+            if asked in (NO_SPECTRUM, OWN_DATA)
+            else FIRST_EXAMPLE
+        )
+        state.form.read(query)
+        state.choices = {
+            key.removeprefix("v_"): text for key, text in query.items() if key.startswith("v_")
+        }
+        state.view = query["view"] if query.get("view") in VIEWS else "Fit"
+        state.lesson = query["lesson"] if query.get("lesson") in LESSONS else ""
+        self.views: dict[str, View] = {}
+        self.status = ui.Html(min_height=24, margin=(2, 8), css_classes=["status"])
+        self.bar = pmui.LinearProgress(
+            value=0, variant="determinate", margin=(0, 8), height=4, **ui.WIDE
+        )
+        self.tabs = pmui.Tabs(
+            *((name, pn.Spacer(height=0)) for name in VIEWS),
+            active=list(VIEWS).index(state.view),
+            dynamic=True,
+            sx=_TABS,
+            margin=(0, 4),
+            height=42,
+            **ui.WIDE,
+        )
+        self.lesson = ui.Html(visible=False)
+        self.body = ui.column(margin=(0, 4, 24, 4))
+        self.frame = pmui.Page(
+            title="dwarfscope",
+            logo=ui.STATIC / "logo.svg",
+            favicon=ui.STATIC / "logo.svg",
+            sidebar=[Sidebar(state).panel],
+            sidebar_width=320,
+            main=[ui.column(self.tabs, self.bar, self.status, self.lesson, self.body)],
+            theme_config=_THEME,
+            dark_theme=state.dark,
+            busy_indicator=None,
+            sx=_FRAME,
+        )
+        self.frame.param.watch(lambda event: setattr(state, "dark", event.new), "dark_theme")
+        self.tabs.param.watch(
+            lambda event: setattr(state, "view", list(VIEWS)[event.new]), "active"
+        )
+        state.param.watch(self._show_view, ["view", "lesson"])
+        state.runner.param.watch(self._show_status, ["message", "failed", "fraction"])
+        state.param.watch(self._write_url, ["view", "example", "dark", "choices", "lesson"])
+        state.form.param.watch(self._write_url, list(state.form.defaults()))
+        self._show_view()
+        self._show_status()
+
+    def _show_view(self, *events: object) -> None:
+        name, lesson = self.state.view, LESSONS.get(self.state.lesson)
+        with pn.io.hold():
+            if name not in self.views:
+                self.views[name] = VIEWS[name](self.state)
+            self.tabs.active = list(VIEWS).index(name)
+            self.views[name].refresh()
+            if self.body.objects != [self.views[name].panel]:
+                self.body.objects = [self.views[name].panel]
+            self.lesson.visible = bool(lesson and lesson.view == name)
+            if lesson:
+                self.lesson.show(
+                    ui.tag(
+                        "div", ui.tag("b", f"Lesson: {lesson.title}. "), lesson.text, style="box"
+                    )
+                )
+
+    def _show_status(self, *events: object) -> None:
+        runner = self.state.runner
+        line = Markup('<span role="{}" class="{}">{}</span>')
+        self.status.show(
+            line.format(
+                *(("alert", "bad") if runner.failed else ("status", "muted")), runner.message
+            )
+        )
+        self.bar.value = round(100 * min(runner.fraction, 1))
+
+    def _write_url(self, *events: object) -> None:
+        state = self.state
+        defaults = state.form.defaults() | {"view": "Fit", "theme": "default", "lesson": ""}
+        known = examples().get(state.example)
+        if known and known.options:  # an example fills these in, so even an empty one must be told
+            defaults |= dict.fromkeys(("magnitude", "kind", "age"))
+        values: dict[str, Any] = {
+            "view": state.view,
+            "example": state.example,
+            "theme": "dark" if state.dark else "default",
+            "lesson": state.lesson,
+        }
+        values |= state.form.values() | {f"v_{key}": value for key, value in state.choices.items()}
+        if pn.state.location is not None:
+            pn.state.location.search = "?" + urlencode(
+                {k: v for k, v in values.items() if v != defaults.get(k)}
+            )
+
+
+def create_page(address: str | None = None) -> pmui.Page:
+    """A new visitor's page. ``address`` is what the server is bound to; by default, Panel's."""
+    _configure()
+    query = {
+        key: values[0].decode(errors="replace")
+        for key, values in (pn.state.session_args or {}).items()
+    }
+    page = Page(
+        query,
+        owner=access.is_owner(
+            access.panel_address() if address is None else address, pn.state.headers or {}
+        ),
+    )
+    if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:
+        pn.state.on_session_destroyed(lambda context: page.state.runner.close())
+    return page.frame

@@ -1,0 +1,243 @@
+"""Paper 2 made live: train on one grid, test on another."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import panel as pn
+import panel_material_ui as pmui
+import xarray as xr
+
+from dwarfscope import results
+from dwarfscope.diagnostics import compare
+from dwarfscope.diagnostics.evaluate import Trial, evaluate
+from dwarfscope.errors import InputError
+from dwarfscope.grids.choose import NEAR_INFRARED
+from dwarfscope.progress import Steps, within
+from dwarfscope.spectra.schema import usable
+from dwarfscope_app import plots, ui
+from dwarfscope_app.explanations import PLOTS
+from dwarfscope_app.palette import grid_colour
+from dwarfscope_app.plots import forest
+from dwarfscope_app.plots.style import DARK
+from dwarfscope_app.sidebar import grid_titles
+from dwarfscope_app.state import State
+from dwarfscope_app.views.base import View, select, switch
+
+_CUT_UM = 1.2
+
+
+def _both_ways(train: str, test: str, trial: Trial) -> Steps[list[xr.DataTree]]:
+    """The pair as asked, then reversed, for the other grid's importance."""
+    found = [(yield from within(evaluate(train, test, trial), 0, 0.5))]
+    return (
+        found
+        if train == test
+        else [*found, (yield from within(evaluate(test, train, trial), 0.5, 1))]
+    )
+
+
+class CompareView(View):
+    """One pair in depth, and all pairs as a matrix."""
+
+    name = "Compare"
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.train, self.test = (
+            self.grid_select("Train on", "train", "diamondback"),
+            self.grid_select("Test on", "test", "btsettl"),
+        )
+        self.recipe = self.choice(
+            select("Forest", {"Default": "default", "Paper": "paper"}, width=120), "forest"
+        )
+        self.cut, self.enlarge, self.noise = (
+            self.choice(switch(text), key)
+            for key, text in (
+                ("cut", "Cut at 1.2 µm"),
+                ("enlarge", "Enlarge in log g (paper's forest)"),
+                ("own_noise", "Noise at the object's level"),
+            )
+        )
+        self.mark = ui.Html(height=22, align="center")
+        self.controls.objects = [
+            ui.row(
+                self.train,
+                self.test,
+                self.recipe,
+                self.job_button("Compare", self.compare),
+                self.job_button("All pairs", self._all_pairs, primary=False),
+                self.mark,
+            ),
+            ui.row(self.cut, self.enlarge, self.noise),
+        ]
+        self.parameter = select("Show", {"Teff": "teff", "log g": "logg", "[M/H]": "mh"}, width=120)
+        self.teff = pmui.FloatSlider(
+            label="Teff (K)",
+            start=400,
+            end=2800,
+            step=25,
+            value=1500,
+            format="0",
+            size="small",
+            **ui.WIDE,
+        )
+        self.logg = pmui.FloatSlider(
+            label="log g (cgs)", start=3.5, end=5.5, step=0.05, value=5, size="small", **ui.WIDE
+        )
+        self.overlay, self.cells = ui.column(), ui.column()
+        self.parameter.param.watch(self._show_matrix, "value")
+        for slider in (self.teff, self.logg):
+            slider.param.watch(self._show_overlay, "value_throttled")
+        self._pair: list[xr.DataTree] = []
+        self._asked: tuple[Any, ...] = ()
+        self._matrix: compare.Matrix = {}
+        self._matrix_asked: tuple[Any, ...] = ()
+        state.param.watch(self._show_stale, ["choices", "sources"])
+        state.param.watch(self._begin_lesson, "lesson", onlychanged=False)
+        self._begin_lesson()
+
+    def _begin_lesson(self, *events: object) -> None:
+        if self.state.lesson == "gravity":
+            pn.state.execute(self.compare)
+
+    def _inputs(self) -> tuple[Any, ...]:
+        widgets = self.train, self.test, self.recipe, self.cut, self.enlarge
+        return (*(widget.value for widget in widgets), self.noise.value and self.state.sources)
+
+    def _show_stale(self, *events: object) -> None:
+        stale = (self._pair and self._asked != self._inputs()) or (
+            self._matrix and self._matrix_asked != self._inputs()[2:]
+        )
+        self.mark.show(ui.tag("span", "Stale: inputs changed", style="stale") if stale else "")
+
+    def _trial(self) -> Trial:
+        like = None
+        if self.noise.value:
+            if not self.state.sources:
+                raise InputError(
+                    "Noise at the object's level needs a spectrum. Load one, or switch that off."
+                )
+            wavelength, flux, error, _ = usable(self.state.spectra[0])
+            like = wavelength, error / np.maximum(np.abs(flux), error)
+        return Trial(
+            recipe="paper" if self.enlarge.value else self.recipe.value,
+            range=(_CUT_UM if self.cut.value else NEAR_INFRARED[0], NEAR_INFRARED[1]),
+            enlarge=self.enlarge.value,
+            noise_like=like,
+        )
+
+    async def compare(self, event: object = None) -> None:
+        """Evaluate the chosen pair."""
+        try:
+            asked, trial = self._inputs(), self._trial()
+        except InputError as error:
+            self.state.refuse(error)
+            return
+        if found := await self.state.runner.run(
+            _both_ways(self.train.value, self.test.value, trial)
+        ):
+            self._pair, self._asked, self._used = found, asked, trial
+            self.invalidate()
+
+    async def _all_pairs(self, event: object) -> None:
+        def watch(matrices: list[compare.Matrix]) -> None:
+            self._matrix, self._matrix_asked = matrices[-1], asked
+            self._show_matrix()
+
+        try:
+            asked, trial = self._inputs()[2:], self._trial()
+        except InputError as error:
+            self.state.refuse(error)
+            return
+        await self.state.runner.run(compare.r2_matrix(list(grid_titles()), trial), watch)
+
+    def _show_matrix(self, *events: object) -> None:
+        DARK.set(self.state.dark)
+        titles, name = grid_titles(), self.parameter.value
+        known = {
+            pair: r2.get(name, np.nan)
+            for pair, r2 in self._matrix.items()
+            if set(pair) <= set(titles)
+        }
+        self._show_stale()
+        if not known:
+            self.cells.objects = [
+                ui.empty(
+                    "Press All pairs to fill the matrix: about two seconds for each pair the first time."
+                )
+            ]
+            return
+        plot, source = forest.r2_matrix(titles, name, known)
+        source.selected.on_change("indices", partial(self._open_cell, list(known)))
+        self.cells.objects = [ui.figure(plot)]
+
+    def _open_cell(
+        self, pairs: list[tuple[str, str]], attr: str, old: list[int], new: list[int]
+    ) -> None:
+        if new and self.state.runner.busy:
+            self.state.refuse("Let the matrix finish, or press Cancel, before opening a pair.")
+        elif new:
+            self.train.value, self.test.value = pairs[new[0]]
+            pn.state.execute(self.compare)
+
+    def _show_overlay(self, *events: object) -> None:
+        DARK.set(self.state.dark)
+        used, spectra = compare.at_equal_parameters(
+            *self._asked[:2], self._used, self.teff.value, self.logg.value
+        )
+        title = ", ".join(
+            f"{text} = {used[name]:g}"
+            for name, text in (("teff", "Teff"), ("logg", "log g"))
+            if name in used
+        )
+        lacking = [shown for shown, _, flux in spectra.values() if np.isnan(flux).all()]
+        self.overlay.objects = [
+            ui.figure(
+                forest.overlay(
+                    spectra, title + "".join(f"; {name} has no model here" for name in lacking)
+                )
+            )
+        ]
+
+    def draw(self) -> Sequence[Any]:
+        """The pair's real versus predicted and the matrix, then the pair's details."""
+        self._show_matrix()
+        matrix = [ui.row(ui.heading("All pairs", "matrix"), self.parameter), self.cells]
+        if not self._pair:
+            return [
+                ui.heading("Real versus predicted", "compare"),
+                ui.empty("Press Compare to train a forest on one grid and test it on the other."),
+                *matrix,
+            ]
+        self._show_overlay()
+        first = self._pair[0].attrs
+        shares = [
+            plots.importance(
+                results.node(e, "importance").to_dataset(),
+                grid_colour(e.attrs["grid"]),
+                title=f"Trained on {e.attrs['train']}",
+            )
+            for e in self._pair
+        ]
+        return [
+            ui.heading(f"Trained on {first['train']}, tested on {first['test']}", "compare"),
+            *([ui.Html(ui.tag("p", PLOTS["enlarge"], style="box"))] if self._used.enlarge else []),
+            ui.figure(plots.real_versus_predicted(self._pair[0])),
+            *matrix,
+            ui.heading("Importance side by side", "importance"),
+            ui.row(*map(ui.figure, shares)),
+            ui.row(
+                ui.column(
+                    ui.heading("At equal parameters", "overlay"),
+                    self.overlay,
+                    ui.row(self.teff, self.logg),
+                ),
+                ui.column(
+                    ui.heading("Tree depths", "depths"),
+                    ui.figure(forest.depths({e.attrs["train"]: e for e in self._pair})),
+                    max_width=400,
+                ),
+            ),
+        ]

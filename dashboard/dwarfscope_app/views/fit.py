@@ -1,0 +1,179 @@
+"""The verdict, the spectrum with each grid's model, and a card per grid."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import xarray as xr
+from markupsafe import Markup
+
+from dwarfscope import results
+from dwarfscope.errors import InputError
+from dwarfscope.parameters import label, symbol, unit
+from dwarfscope.physics.tracks import describe_age
+from dwarfscope.tree import about
+from dwarfscope_app import parsing, plots, ui, wording
+from dwarfscope_app.layers import separate_results
+from dwarfscope_app.palette import grid_colour
+from dwarfscope_app.plots.physics import temperature_profile
+from dwarfscope_app.plots.spectrum import masked_spans
+from dwarfscope_app.state import State
+from dwarfscope_app.views.base import View
+
+
+def loaded_spectrum(state: State) -> Any:
+    """The loaded spectra with the masks as typed so far."""
+    if not state.sources:
+        return ui.empty(
+            "Choose or drop a spectrum in the sidebar, or type photometry in the Data view."
+        )
+    try:
+        masks = masked_spans(
+            parsing.span(state.form.range), parsing.exclusions(parsing.items(state.form.exclude))
+        )
+    except InputError as error:
+        state.refuse(error)
+        masks = []
+    return ui.figure(plots.spectrum(state.spectra, masks))
+
+
+def _card(entries: list[dict[str, Any]], rank: int) -> Markup:
+    rows = [
+        (label(name), *(wording.value(e, name) for e in entries))
+        for name in wording.parameter_names(entries)
+    ]  # type: ignore[arg-type]
+    rows.append(("Reduced χ²", *(f"{e['chi2_reduced']:.1f}" for e in entries)))
+    rows.append(("Seconds", *(f"{e['seconds']:.2f}" for e in entries)))
+    main = next((e for e in reversed(entries) if e["method"] == "mcmc"), entries[-1])
+    flags = [ui.flag(text) for text in main["flags"]]
+    flags += [
+        ui.flag(text, "NPE: ")
+        for e in entries
+        if e is not main
+        for text in e["flags"]
+        if text.startswith("outside")
+    ]
+    title = ui.tag(
+        "h3",
+        f"{rank}. {entries[0]['title']}",
+        ui.tag("span", " · best fit" * (rank == 1), style="muted"),
+    )
+    body = (
+        title
+        + ui.table(["", *(wording.METHODS[e["method"]] for e in entries)], rows)
+        + Markup("").join(flags)
+    )
+    return Markup('<div class="box" style="--edge: {}">{}</div>').format(
+        grid_colour(entries[0]["grid"]), body
+    )
+
+
+def _truth(truth: tuple[str, dict[str, Any]]) -> Markup:
+    title, values = truth
+    shown = [
+        f"{symbol(name)} = {v if isinstance(v, str) else format(v, '.4g')}"
+        + " K" * (unit(name) == "K")
+        for name, v in values.items()
+    ]
+    return ui.tag(
+        "div",
+        ui.tag("b", "The mystery object revealed. "),
+        f"It was simulated from {title} with {', '.join(shown)}.",
+        style="box",
+    )
+
+
+class FitView(View):
+    """The first thing that a visitor sees."""
+
+    name = "Fit"
+    depends = ("fit", "sources")
+    fields = ("range", "exclude", "age")
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.verdict = ui.Html(css_classes=["verdict"])
+        self.controls.objects = [self.verdict]
+        self._said = Markup()
+        state.param.watch(self._show_verdict, "stale")
+
+    def _show_verdict(self, *events: object) -> None:
+        stale = (
+            ui.tag("span", "Stale: inputs changed", style="stale") if self.state.stale else Markup()
+        )
+        self.verdict.show(ui.tag("div", stale, self._said, style="box verdict"))
+
+    def invalidate(self, *events: Any) -> None:
+        """A fit keeps the masks and age that it was made with."""
+        if self.state.fit is None or any(event.name not in self.fields for event in events):
+            super().invalidate()
+
+    def draw(self) -> Sequence[Any]:
+        """The spectrum alone, or the whole fit."""
+        fit = self.state.fit
+        if fit is None:
+            age = self.state.form.age or describe_age(None)
+            self._said = ui.tag(
+                "p",
+                "Press Fit for this object's temperature, and how far to believe it.",
+                style="lead",
+            ) + ui.tag(
+                "p",
+                f"A random forest ranks the grids and MCMC refines each. With a distance, luminosity and age give radius and mass. Age assumed: {age}.",
+                style="muted",
+            )
+            self._show_verdict()
+            return [loaded_spectrum(self.state)]
+        summary = results.summarize(fit)
+        ranked = [about(result)["grid"] for result in results.fit_nodes(fit, ranked=True)]
+        grids = [[e for e in summary["fits"] if e["grid"] == grid] for grid in ranked]
+        first, *rest = results.sentences(summary)
+        self._said = (
+            ui.tag("p", first, style="lead") + ui.tag("p", " ".join(rest)) + ui.why("adopted")
+        )
+        self._show_verdict()
+        return [
+            *([ui.Html(_truth(self.state.truth))] if self.state.truth else []),
+            ui.figure(plots.fit_spectrum(fit)),
+            ui.Html(ui.why("spectrum") + ui.bullets([*wording.spread(summary), *summary["notes"]])),
+            ui.heading("Each grid's own posterior", "cards"),
+            ui.Html(
+                ui.tag(
+                    "div",
+                    *(_card(entries, i + 1) for i, entries in enumerate(grids)),
+                    style="cards",
+                )
+            ),
+            *_context(fit),
+        ]
+
+
+def _context(fit: xr.DataTree) -> list[Any]:
+    """The plots that only some fits have."""
+    beside, below = [], []
+    if "spectral_type" in fit:
+        beside.append(
+            ui.column(ui.heading("Spectral type", "type"), ui.figure(plots.spectral_type(fit)))
+        )
+    if "log_lbol" in results.node(fit, "adopted"):
+        beside.append(
+            ui.column(
+                ui.heading("On the evolutionary tracks", "tracks"), ui.figure(plots.tracks(fit))
+            )
+        )
+    if alone := separate_results(fit):
+        labels, colours, nodes = zip(*alone, strict=True)
+        below += [
+            ui.heading("What each instrument alone predicts", "separate"),
+            ui.figure(plots.fit_spectrum(fit, nodes, labels=labels, colours=colours)),
+        ]
+    for result in results.fit_nodes(fit, ranked=True):
+        if "temperature_profile" in result:
+            plot = temperature_profile(
+                results.node(result, "temperature_profile").to_dataset(),
+                grid_colour(about(result)["grid"]),
+            )
+            below += [
+                ui.heading(f"Temperature profile, {about(result)['title']}", "profile"),
+                ui.figure(plot),
+            ]
+    return [ui.row(*beside), *below]
