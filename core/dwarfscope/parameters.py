@@ -72,10 +72,10 @@ def estimate(draws: Array) -> Estimate:
 def rounded(value: Mapping[str, float]) -> tuple[str, str, str]:
     """Median, upper error and lower error, to the digits that the errors justify."""
     up, down = value["high"] - value["median"], value["median"] - value["low"]
-    width = max(up, down)
-    digits = 2 if width <= 0 else -math.floor(math.log10(width / 2.5))
+    width = (up + down) / 2
+    digits = 2 if width <= 0 else -math.floor(math.log10(width / 3))
     digits = 0 if abs(value["median"]) >= 100 else min(max(digits, 0), 3)
-    return f"{value['median']:.{digits}f}", f"{up:.{digits}f}", f"{down:.{digits}f}"
+    return f"{value['median']:z.{digits}f}", f"{up:.{digits}f}", f"{down:.{digits}f}"
 
 
 def describe(name: str, value: Mapping[str, float]) -> str:

@@ -12,12 +12,21 @@ from threadpoolctl import threadpool_limits
 from dwarfscope.spectra.examples import examples
 from dwarfscope_app import access, ui
 from dwarfscope_app.lessons import LESSONS
+from dwarfscope_app.plots.style import DARK_PAPER
 from dwarfscope_app.sidebar import Sidebar
 from dwarfscope_app.state import FIRST_EXAMPLE, NO_SPECTRUM, OWN_DATA, State
 from dwarfscope_app.views import VIEWS
 from dwarfscope_app.views.base import View
 
 _SHARED = {
+    "components": {
+        "MuiOutlinedInput": {
+            "styleOverrides": {
+                "root": {"minHeight": 36},
+                "input": {"paddingTop": 7, "paddingBottom": 7},
+            }
+        }
+    },
     "typography": {"fontSize": 13.5, "button": {"textTransform": "none"}},
     "shape": {"borderRadius": 6},
 }
@@ -26,7 +35,7 @@ _THEME = {
     "dark": {
         "palette": {
             "primary": {"main": "#B9A4F4"},
-            "background": {"default": "#16171D", "paper": "#16171D"},
+            "background": {"default": DARK_PAPER, "paper": DARK_PAPER},
         },
         **_SHARED,
     },
@@ -44,7 +53,7 @@ _TABS = {
 
 @cache
 def _configure() -> None:
-    pn.extension("tabulator", "filedropper")
+    pn.extension("tabulator")
     threadpool_limits(1, "blas")  # the matrices are small, and threads only contend
 
 

@@ -1,10 +1,8 @@
 """The steps in order: spectrum, calibration, grids, run."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-import panel as pn
 import panel_material_ui as pmui
 
 from dwarfscope.errors import InputError
@@ -18,7 +16,8 @@ from dwarfscope.spectra.examples import examples
 from dwarfscope.spectra.filters import bundled_filters
 from dwarfscope.spectra.schema import inspect
 from dwarfscope.spectra.table import MAX_BYTES
-from dwarfscope_app import ui, wording
+from dwarfscope_app import parsing, ui, wording
+from dwarfscope_app.dropper import Dropper
 from dwarfscope_app.form import AUTOMATIC, METHOD_CHOICES, NO_GRID
 from dwarfscope_app.state import NO_SPECTRUM, OWN_DATA, State
 
@@ -40,15 +39,15 @@ _SWITCHES = {
 }
 
 
-def linked(widget: Any, holder: Any, name: str) -> Any:
-    """A widget that follows a parameter, and sets it."""
+def linked(widget: Any, holder: Any, name: str, other: str = "") -> Any:
+    """A widget that follows a parameter, and sets it. ``other`` names a value that a list lacks."""
 
     def show(*events: object) -> None:
         value, options = getattr(holder, name), getattr(widget, "options", None)
         if (
             isinstance(options, dict) and value not in options.values()
         ):  # as from a URL or a saved fit
-            widget.options = {**options, str(value): value}
+            widget.param.update(options={**options, other or str(value): value}, value=value)
         widget.value = value
 
     show()
@@ -121,34 +120,38 @@ class Sidebar:
         self.cancel = ui.button(
             "Cancel", lambda event: state.runner.cancel(), size="large", disabled=True
         )
-        self.advanced = pmui.Details(
-            title="Advanced settings", collapsed=True, fully_expanded=True, margin=(4, 4), **ui.WIDE
+        self.advanced = ui.column(margin=0)
+        fold = pmui.Accordion(
+            ("Advanced settings", self.advanced),
+            title_variant="body2",
+            disable_gutters=True,
+            variant="outlined",
+            margin=4,
+            sx={"& .MuiAccordionDetails-root": {"padding": "0 2px"}},
+            **ui.WIDE,
         )
         for show in (self._show_spectrum, self._show_library, self._show_filters):
             show()
         self.examples.param.watch(self._choose_example, "value")
-        self.advanced.param.watch(self._unfold, "collapsed")
+        fold.param.watch(self._unfold, "active")
         state.param.watch(self._show_spectrum, ["sources", "example"])
         state.param.watch(self._show_library, "library_version")
         state.param.watch(self._show_filters, "filters")
         state.runner.param.watch(self._show_busy, "busy")
-        ages = pmui.AutocompleteInput(
-            label="Age (Gyr)",
-            options=list(AGE_PRESETS),
-            placeholder="0.01:10, or a preset",
-            restrict=False,
-            min_characters=0,
-            **ui.FIELD,
-        )
+        presets = {
+            "Any age": "",
+            **{name.capitalize(): parsing.write_span(span) for name, span in AGE_PRESETS.items()},
+        }
+        ages = pmui.Select(label="Age preset", options=presets, **ui.FIELD)
         self.panel = ui.column(
             _step("1 · Spectrum"),
             self.examples,
-            ui.Dropper(
-                lambda name, data: pn.state.execute(partial(state.upload, name, data)),
-                MAX_BYTES // 10**6,
-                "Drop a spectrum or a saved fit, or browse",
-                height=52,
-                css_classes=["spectrum-drop"],
+            Dropper(
+                "spectrum",
+                state.upload,
+                state.refuse,
+                prompt="Drop a spectrum or a saved fit, or browse",
+                limit=MAX_BYTES,
             ),
             ui.row(self.unit, self.swap, height=30),
             _step("2 · Calibration"),
@@ -160,12 +163,15 @@ class Sidebar:
                 self._select("kind", "Kind", {"Apparent": "apparent", "Absolute": "absolute"}),
                 self._text("parallax", "Parallax (mas)", "169.3+-1.7"),
             ),
-            linked(ages, form, "age"),
+            ui.row(
+                self._text("age", "Age (Gyr)", "0.5:10"),
+                linked(ages, form, "age", other="As typed"),
+            ),
             ui.row(_step("3 · Grids"), self.get, height=26),
             *(linked(seat, form, f"grid{i}") for i, seat in enumerate(self.seats, 1)),
             _step("4 · Run"),
             ui.row(self.fit, self.cancel),
-            self.advanced,
+            fold,
             margin=(4, 4),
         )
 

@@ -14,7 +14,6 @@ from dwarfscope.pipeline import Update, fit_steps
 from dwarfscope.settings import Settings
 from dwarfscope.spectra.examples import example
 from dwarfscope.spectra.read import read_spectrum
-from dwarfscope.spectra.table import MAX_BYTES
 from dwarfscope_app import parsing
 from dwarfscope_app.form import OF_THE_OBJECT, Form
 from dwarfscope_app.jobs import Runner
@@ -130,15 +129,9 @@ class State(param.Parameterized):
             fields["magnitude"] = parsing.write_measurement((point.value, point.error))
         self.replace_object([Source(name, is_example=True).read()], name, **fields)
 
-    async def upload(
-        self, name: str, data: bytes | None, *, add: bool = False, **fields: Any
-    ) -> None:
+    async def upload(self, name: str, data: bytes, *, add: bool = False, **fields: Any) -> None:
         """Take a dropped file: a spectrum, or a saved fit."""
-        if data is None:
-            self.refuse(
-                f"{name} is larger than the limit of {MAX_BYTES // 10**6} MB. Trim or bin it first."
-            )
-        elif data.startswith(_HDF5) and not add:
+        if data.startswith(_HDF5) and not add:
             await self._open_fit(name, data)
         elif add and len(self.sources) >= MAX_SPECTRA:
             self.refuse(f"One fit takes up to {MAX_SPECTRA} spectra. Remove one first.")

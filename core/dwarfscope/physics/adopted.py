@@ -142,18 +142,25 @@ def _from_luminosity(
     )
 
 
+def teff_of_type(
+    kind: Classification | None, terms: Mapping[str, Any]
+) -> tuple[float, float] | None:
+    """The Teff of a type and its scatter in ln Teff; None if the relation does not apply."""
+    if not (kind and _TYPED[0] <= kind.number <= _TYPED[1] and kind.misfit < _UNLIKE_ANY_STANDARD):
+        return None
+    whole = kind.in_typing_range and np.isfinite(kind.colour_excess)
+    centre = type_relation(kind.number) * np.exp(type_terms(kind) @ terms["type_coefficients"])
+    return float(centre), terms["type_scatter" if whole else "partial_type_scatter"]
+
+
 def _from_spectrum(
     results: Sequence[Result],
     kind: Classification | None,
     terms: Mapping[str, Any],
     rng: np.random.Generator,
 ) -> tuple[Array, str] | None:
-    if kind and _TYPED[0] <= kind.number <= _TYPED[1] and kind.misfit < _UNLIKE_ANY_STANDARD:
-        centre = type_relation(kind.number) * np.exp(type_terms(kind) @ terms["type_coefficients"])
-        whole = kind.in_typing_range and np.isfinite(kind.colour_excess)
-        return centre * np.exp(
-            terms["type_scatter" if whole else "partial_type_scatter"] * rng.normal(size=DRAWS)
-        ), "type"
+    if typed := teff_of_type(kind, terms):
+        return typed[0] * np.exp(typed[1] * rng.normal(size=DRAWS)), "type"
     if not results:
         return None
     samples = [

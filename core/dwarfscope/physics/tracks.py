@@ -26,7 +26,7 @@ BIBCODES = {
 }
 # Share of the prior, and its span in Gyr: field ages evenly, young ones evenly in the logarithm.
 DEFAULT_YOUNG, DEFAULT_FIELD = (0.3, (0.01, 0.5)), (0.7, (0.5, 10.0))
-DEFAULT_AGE_TEXT = "0.01-10 Gyr (70% spread evenly over 0.5-10 Gyr, 30% younger)"
+DEFAULT_AGE_TEXT = "0.01-10 Gyr (30% of it below 0.5 Gyr)"
 _LOG_AGES = np.linspace(-3, np.log10(15), 300)
 
 

@@ -15,7 +15,7 @@ from dwarfscope_app.palette import ACCENT, GREY, grid_colour
 from dwarfscope_app.plots.forest import tiled
 from dwarfscope_app.plots.style import add_legend, canvas, ink
 
-_RANGES = {"teff": (500, 2600), "logg": (4.2, 6.1), "radius_rjup": (0.4, 2.4), "mh": (-0.7, 0.7)}
+_RANGES = {"teff": (500, 2600), "logg": (4.2, 6.1), "radius_rjup": (0.3, 3.3), "mh": (-0.7, 0.7)}
 
 
 def _points(
@@ -46,7 +46,7 @@ def _points(
 
 
 def _name_axis(plot: figure, names: list[str], angle: float = 0) -> None:
-    plot.xaxis.update(
+    plot.xaxis[0].update(
         ticker=FixedTicker(ticks=list(range(len(names)))),
         major_label_overrides=dict(enumerate(names)),
         major_label_orientation=angle,
@@ -55,8 +55,11 @@ def _name_axis(plot: figure, names: list[str], angle: float = 0) -> None:
     plot.xgrid.visible = False
 
 
+KEY = "Grey bars: expected. ● MCMC. □ RFR. × The paper's own values, where it used that grid."
+
+
 def companions(table: pd.DataFrame, titles: Mapping[str, str]) -> LayoutDOM:
-    """Paper 1's Figure 10: parameters down, grids across. Crosses are the paper's own values."""
+    """Paper 1's Figure 10: parameters down, grids across. `KEY` explains the marks."""
     plots = []
     for parameter in COMPARED:
         truth, last = expected(parameter), parameter == COMPARED[-1]
@@ -66,16 +69,15 @@ def companions(table: pd.DataFrame, titles: Mapping[str, str]) -> LayoutDOM:
             plot = canvas(
                 "",
                 label(parameter) * (i == 0),
-                height=170 + 70 * last + 50 * first,
+                height=170 + 70 * last + 20 * first,
                 title=title * first,
                 tools=False,
                 y_range=_RANGES[parameter],
                 min_border_left=58 if i == 0 else 40,
             )
-            _name_axis(plot, list(place), 1.0)
-            plot.xaxis.major_label_text_font_size = "11px" if last else "0px"
+            _name_axis(plot, [name * last for name in place], 1.0)
             x = np.arange(len(truth))
-            bars = plot.quad(
+            plot.quad(
                 left=x - 0.45,
                 right=x + 0.45,
                 bottom=truth["value"] - truth["error"],
@@ -86,9 +88,8 @@ def companions(table: pd.DataFrame, titles: Mapping[str, str]) -> LayoutDOM:
             ours, theirs = (
                 t[(t["grid"] == grid) & (t["parameter"] == parameter)] for t in (table, published())
             )
-            items = [("Expected", [bars])]
             for method, shift, marker in (("mcmc", -0.2, "circle"), ("rfr", 0.2, "square")):
-                drawn = _points(
+                _points(
                     plot,
                     ours[ours["method"] == method],
                     place,
@@ -97,26 +98,14 @@ def companions(table: pd.DataFrame, titles: Mapping[str, str]) -> LayoutDOM:
                     marker,
                     hollow=method == "rfr",
                 )
-                items.append((method.upper(), drawn))
-            if len(theirs):
-                shift = np.where(theirs["method"] == "mcmc", -0.2, 0.2)
-                items.append(
-                    (
-                        "Paper",
-                        [
-                            plot.scatter(
-                                theirs["name"].map(place) + shift,
-                                theirs["median"],
-                                marker="x",
-                                size=7,
-                                color=ink(),
-                            )
-                        ],
-                    )
+                paper = theirs[theirs["method"] == method]
+                plot.scatter(
+                    paper["name"].map(place).to_numpy(float) + shift,
+                    paper["median"].to_numpy(),
+                    marker="x",
+                    size=7,
+                    color=ink(),
                 )
-            if first:
-                add_legend(plot, items, glyph_width=12, label_standoff=1)
-                plot.legend.spacing = 4
             plots.append(plot)
     return tiled(plots, len(titles))
 

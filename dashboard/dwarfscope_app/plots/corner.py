@@ -24,9 +24,9 @@ _CELL = 0.94  # of the distance between cells
 def _ticks(low: float, high: float) -> tuple[Array, list[str]]:
     """Two or three round values well inside a range."""
     width = high - low
-    power = np.floor(np.log10(width / 3.2))
-    step = next(s for s in np.array([1, 2, 5, 10]) * 10**power if s >= width / 3.6)
-    values = np.arange(np.ceil((low + 0.1 * width) / step), (high - 0.1 * width) / step) * step
+    power = np.floor(np.log10(width / 4))
+    step = next(s for s in np.array([1, 2, 3, 4, 5, 10]) * 10**power if s >= width / 3.2)
+    values = np.arange(np.ceil((low + 0.07 * width) / step), (high - 0.07 * width) / step) * step
     digits = max(0, -int(np.floor(np.log10(step) + 1e-9)))
     return values, [f"{value + 0:.{digits}f}" for value in values]
 

@@ -117,7 +117,7 @@ def depths(evaluations: Mapping[str, xr.DataTree]) -> figure:
             color=grid_colour(evaluation.attrs["grid"]),
         )
         items.append((f"{name}: mean {evaluation['depth'].values.mean():.1f}", [bars]))
-    add_legend(plot, items)
+    add_legend(plot, items, orientation="vertical", spacing=0)
     return plot
 
 

@@ -5,7 +5,7 @@ import xarray as xr
 from bokeh.models import Range1d
 from bokeh.plotting import figure
 
-from dwarfscope.physics.tracks import TITLES, load_tracks
+from dwarfscope.physics.tracks import load_tracks
 from dwarfscope.results import node, settings_of
 from dwarfscope.tree import about
 from dwarfscope_app.palette import ACCENT, GREY
@@ -78,7 +78,7 @@ def tracks(fit: xr.DataTree) -> figure:
         )
     else:
         own = plot.line([0.007, 13], [middle, middle], color=ACCENT, line_width=2)
-    add_legend(plot, [("This object", [own]), (f"{TITLES[name]}, in MJup", [lines])])
+    add_legend(plot, [("This object", [own]), ("Tracks, by mass in MJup", [lines])])
     return plot
 
 

@@ -23,7 +23,7 @@ _LOG_TICKS = [0.3, 0.5, 0.7, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 20, 30, 50]
 
 
 def _log_ticks(plot: figure) -> None:
-    plot.xaxis.update(
+    plot.xaxis[0].update(
         ticker=FixedTicker(ticks=_LOG_TICKS), formatter=NumeralTickFormatter(format="0.[0]")
     )
 
@@ -191,7 +191,7 @@ def _unfitted(
             if part.bands
             else ~((part.wavelength >= own.min() * 0.995) & (part.wavelength <= own.max() * 1.005))
         )
-        if left.any() and (piece or part.calibrated):
+        if (left.mean() > 0.02 or (part.bands and left.any())) and (piece or part.calibrated):
             result.append(
                 (
                     part.wavelength[left],

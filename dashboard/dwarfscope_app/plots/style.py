@@ -1,5 +1,6 @@
 """The look that every figure shares."""
 
+from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any
 
@@ -8,12 +9,18 @@ from bokeh.plotting import figure
 
 DARK: ContextVar[bool] = ContextVar("dark", default=False)
 WAVELENGTH = "Wavelength (µm)"
-FONT = "Roboto, Helvetica, Arial, sans-serif"
+DARK_PAPER = "#16171D"
 
 
 def ink() -> str:
     """The colour of data and text on the current theme."""
     return "#E4E6EB" if DARK.get() else "#1F2430"
+
+
+def restyle(models: Iterable[Any], **properties: Any) -> None:
+    """Set properties on each of a figure's axes or grids."""
+    for model in models:
+        model.update(**properties)
 
 
 def canvas(
@@ -33,9 +40,11 @@ def canvas(
         **options,
     )
     plot.toolbar.update(logo=None, autohide=True)
-    plot.update(background_fill_alpha=0, border_fill_alpha=0, outline_line_alpha=0)
-    plot.grid.update(grid_line_color=ink(), grid_line_alpha=0.08)
-    plot.axis.update(
+    paper = DARK_PAPER if DARK.get() else "white"
+    plot.update(background_fill_color=paper, border_fill_color=paper, outline_line_alpha=0)
+    restyle(plot.grid, grid_line_color=ink(), grid_line_alpha=0.08)
+    restyle(
+        plot.axis,
         axis_label_text_font_style="normal",
         axis_label_text_font_size="13px",
         major_label_text_font_size="12px",
@@ -55,6 +64,7 @@ def canvas(
 def add_legend(plot: figure, items: list[tuple[str, list[Any]]], **options: Any) -> None:
     """A legend in one row above the figure, where it hides no data."""
     options = {
+        "spacing": 12,
         "orientation": "horizontal",
         "location": "top_left",
         "click_policy": "hide",
@@ -68,7 +78,6 @@ def add_legend(plot: figure, items: list[tuple[str, list[Any]]], **options: Any)
         inactive_fill_alpha=0.3,
         margin=0,
         padding=2,
-        spacing=12,
         **options,
     )
     plot.add_layout(legend, "above")

@@ -19,7 +19,7 @@ def thumbnail(letters: str) -> str:
         f"{2 * i},{26 - max(THUMBNAIL_LEVELS.find(letter), 0)}"
         for i, letter in enumerate(str(letters)[:60])
     )
-    return f'<svg width="120" height="22" viewBox="0 0 120 27" preserveAspectRatio="none"><polyline points="{points}" fill="none" stroke="currentColor"/></svg>'
+    return f'<svg width="96" height="20" viewBox="0 0 120 27" preserveAspectRatio="none"><polyline points="{points}" fill="none" stroke="currentColor"/></svg>'
 
 
 def teff_against_type() -> tuple[figure, ColumnDataSource]:
@@ -33,7 +33,7 @@ def teff_against_type() -> tuple[figure, ColumnDataSource]:
         x_range=(-1, 30),
         name="triage",
     )
-    plot.xaxis.update(
+    plot.xaxis[0].update(
         ticker=FixedTicker(ticks=list(range(0, 30, 2))),
         major_label_overrides=dict(enumerate(TYPES)),
     )

@@ -64,6 +64,7 @@ class BenchmarksView(View):
             ui.heading(
                 "Each grid's own values (Figure 10 of Lueber & Burgasser 2025)", "benchmarks"
             ),
+            ui.Html(plots.KEY),
             ui.figure(plots.companions(table, titles)),
         ]
 

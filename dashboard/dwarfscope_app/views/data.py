@@ -6,33 +6,28 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import panel as pn
 import panel_material_ui as pmui
 
 from dwarfscope.errors import InputError
 from dwarfscope.spectra.filters import read_filter
-from dwarfscope.spectra.instruments import INSTRUMENTS
 from dwarfscope.spectra.photometry import read_photometry
 from dwarfscope.spectra.schema import inspect
 from dwarfscope.spectra.table import MAX_BYTES
 from dwarfscope_app import parsing, ui, wording
+from dwarfscope_app.dropper import Dropper
 from dwarfscope_app.sidebar import linked
 from dwarfscope_app.state import OWN_DATA, Source, State
 from dwarfscope_app.views.base import View, select, switch
 from dwarfscope_app.views.fit import loaded_spectrum
 
-# option: label, suggestions, and how its text is read
-_OPTIONS: dict[str, tuple[str, list[str], Any]] = {
-    "columns": ("Columns: wave, flux, error", [], parsing.items),
-    "wavelength_unit": ("Wavelength unit", ["um", "nm", "Angstrom"], str),
-    "flux_unit": (
-        "Flux unit",
-        ["f_lambda", "f_nu", "Jy", "mJy", "uJy", "erg/s/cm2/A", "erg/s/cm2/um", "W/m2/um"],
-        str,
-    ),
-    "resolving_power": ("Resolving power", list(INSTRUMENTS), str),
-    "snr": ("Set S/N", [], float),
-    "extension": ("FITS extension", [], int),
+# option: label, an example, and how its text is read
+_OPTIONS: dict[str, tuple[str, str, Any]] = {
+    "columns": ("Columns", "wave, flux, error; or 1, 3, 4", parsing.items),
+    "wavelength_unit": ("Wavelength unit", "um, nm, Angstrom", str),
+    "flux_unit": ("Flux unit", "Jy, W/m2/um, f_lambda, f_nu", str),
+    "resolving_power": ("Resolving power", "150, or nirspec-prism", str),
+    "snr": ("Set S/N", "50", float),
+    "extension": ("FITS extension", "1", int),
 }
 _PRESETS = {"telluric": "Mask telluric bands", "below-1.2": "Mask below 1.2 µm"}
 _MAX_FILTERS = 20
@@ -51,12 +46,8 @@ class DataView(View):
         self.file = select("File", {"": 0}, width=260)
         self.file.param.watch(self._choose, "value")
         self.inputs = {
-            name: pmui.AutocompleteInput(
-                label=label, options=hints, restrict=False, min_characters=0, **ui.FIELD
-            )
-            if hints
-            else pmui.TextInput(label=label, **ui.FIELD)
-            for name, (label, hints, _) in _OPTIONS.items()
+            name: pmui.TextInput(label=label, placeholder=hint, **ui.FIELD)
+            for name, (label, hint, _) in _OPTIONS.items()
         }
         self.presets = {name: switch(label) for name, label in _PRESETS.items()}
         for name, widget in self.presets.items():
@@ -91,30 +82,27 @@ class DataView(View):
             ui.row(
                 linked(typed, form, "photometry"),
                 ui.column(
-                    ui.Dropper(
-                        lambda name, data: pn.state.execute(
-                            partial(state.upload, name, data, add=True)
-                        ),
-                        MAX_BYTES // 10**6,
-                        "Add another instrument's spectrum",
-                        height=52,
-                        css_classes=["add-drop"],
+                    Dropper(
+                        "add",
+                        partial(state.upload, add=True),
+                        state.refuse,
+                        prompt="Add another instrument's spectrum",
+                        limit=MAX_BYTES,
                     ),
-                    ui.Dropper(
+                    Dropper(
+                        "photometry",
                         self._add_photometry,
-                        1,
-                        "Add a table of photometry",
-                        height=52,
-                        css_classes=["photometry-drop"],
+                        state.refuse,
+                        prompt="Add a table of photometry",
+                        limit=10**6,
                     ),
-                    ui.Dropper(
+                    Dropper(
+                        "filter",
                         self._add_filter,
-                        1,
-                        "Add a filter curve, named after its file",
-                        height=52,
-                        css_classes=["filter-drop"],
+                        state.refuse,
+                        prompt="Add a filter curve, named after its file",
+                        limit=10**6,
                     ),
-                    margin=(0, 0, 40, 0),
                 ),
             ),
         )
@@ -199,9 +187,9 @@ class DataView(View):
         else:
             self.state.load_example("none")
 
-    def _add_photometry(self, name: str, data: bytes | None) -> None:
+    def _add_photometry(self, name: str, data: bytes) -> None:
         try:
-            points = read_photometry(data or b"")
+            points = read_photometry(data)
         except InputError as error:
             self.state.refuse(f"{name}: {error}")
             return
@@ -210,12 +198,12 @@ class DataView(View):
         )
         self.state.runner.say(f"Read {len(points)} bands from {name}.")
 
-    def _add_filter(self, name: str, data: bytes | None) -> None:
+    def _add_filter(self, name: str, data: bytes) -> None:
         band = re.sub(r"[^\w.-]+", "_", name.rpartition(".")[0] or name)[:40]
         try:
             if len(self.state.filters) >= _MAX_FILTERS:
                 raise InputError(f"A page holds up to {_MAX_FILTERS} curves of your own.")
-            self.state.filters = self.state.filters | {band: read_filter(data or b"")}
+            self.state.filters = self.state.filters | {band: read_filter(data)}
             self.state.runner.say(f"Added the filter {band}.")
         except InputError as error:
             self.state.refuse(f"{name}: {error}")

@@ -7,7 +7,14 @@ import numpy as np
 import panel as pn
 import panel_material_ui as pmui
 from bokeh.events import Tap
-from bokeh.models import ColorBar, ColumnDataSource, LogColorMapper, NumeralTickFormatter, Range1d
+from bokeh.models import (
+    ColorBar,
+    ColumnDataSource,
+    FixedTicker,
+    LogColorMapper,
+    NumeralTickFormatter,
+    Range1d,
+)
 from bokeh.palettes import Cividis256
 
 from dwarfscope import results
@@ -262,6 +269,7 @@ class ExploreView(View):
                 width=12,
                 background_fill_alpha=0,
                 formatter=NumeralTickFormatter(format="0"),
+                ticker=FixedTicker(ticks=[m * 10**k for k in range(5) for m in (1, 2, 5)]),
                 **text,
             ),
             "right",

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from dwarfscope import results
 from dwarfscope.errors import InputError
-from dwarfscope.parameters import label, symbol, unit
+from dwarfscope.parameters import label, rounded, symbol, unit
 from dwarfscope.physics.tracks import describe_age
 from dwarfscope.tree import about
 from dwarfscope_app import parsing, plots, ui, wording
@@ -36,9 +36,24 @@ def loaded_spectrum(state: State) -> Any:
     return ui.figure(plots.spectrum(state.spectra, masks))
 
 
+def _value(entry: dict[str, Any], name: str) -> str:
+    """An estimate with its errors stacked, as in a journal."""
+    if name not in entry["parameters"] or len(set(entry["parameters"][name].values())) == 1:
+        return wording.value(entry, name)
+    median, up, down = rounded(entry["parameters"][name])
+    errors = ui.tag("span", f"+{up}", Markup("<br>"), f"−{down}", style="errors")
+    thin = wording.value(entry, name).partition(" (")[2].rstrip(")")
+    return ui.tag("span", median, errors, style="estimate") + ui.tag(
+        "div", thin, style="muted small"
+    )
+
+
 def _card(entries: list[dict[str, Any]], rank: int) -> Markup:
     rows = [
-        (label(name), *(wording.value(e, name) for e in entries))
+        (
+            label(name) if unit(name) in ("K", "RJup") else symbol(name),
+            *(_value(e, name) for e in entries),
+        )
         for name in wording.parameter_names(entries)
     ]  # type: ignore[arg-type]
     rows.append(("Reduced χ²", *(f"{e['chi2_reduced']:.1f}" for e in entries)))
@@ -111,7 +126,11 @@ class FitView(View):
         """The spectrum alone, or the whole fit."""
         fit = self.state.fit
         if fit is None:
-            age = self.state.form.age or describe_age(None)
+            age = (
+                f"{self.state.form.age.replace(':', '-')} Gyr"
+                if ":" in self.state.form.age
+                else self.state.form.age or describe_age(None)
+            )
             self._said = ui.tag(
                 "p",
                 "Press Fit for this object's temperature, and how far to believe it.",

@@ -159,7 +159,7 @@ class PosteriorView(View):
                 ),
                 css_classes=["methods"],
             ),
-            self.measure,
+            ui.row(self.measure),
         ]
 
     def _selection_plot(

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 import panel as pn
 import panel_material_ui as pmui
+from bokeh.models import NumberFormatter
 
 from dwarfscope.errors import InputError
 from dwarfscope.progress import Progress, Steps, within
@@ -21,6 +22,7 @@ from dwarfscope.triage import output
 from dwarfscope.triage.rows import COLUMNS, Row, triage_batch
 from dwarfscope.triage.targets import Target, find_targets, from_bytes
 from dwarfscope_app import parsing, ui
+from dwarfscope_app.dropper import Dropper
 from dwarfscope_app.plots.triage import teff_against_type, thumbnail
 from dwarfscope_app.state import Source, State
 from dwarfscope_app.views.base import View, select
@@ -28,10 +30,26 @@ from dwarfscope_app.worksheet import Worksheet
 
 _HELD_BYTES = 200_000_000  # of one visitor's dropped files
 _BATCH = 8
-_TITLES = {
-    "name": "Name", "thumbnail": "Spectrum", "spectral_type": "Type", "teff": "Teff (K)", "best_grid": "Best grid", "chi2_reduced": "χ²",
-    "oddity": "Oddity", "mark": "Mark", "note": "Note", "remarks": "Flags, or why it failed",
-}  # fmt: skip
+_COLUMNS = {
+    "name": ("Name", 150),
+    "thumbnail": ("Spectrum", 104),
+    "spectral_type": ("Type", 56),
+    "teff": ("Teff (K)", 72),
+    "best_grid": ("Best grid", 94),
+    "chi2_reduced": ("χ²", 54),
+    "oddity": ("Oddity", 66),
+    "mark": ("Mark", 58),
+    "note": ("Note", 90),
+    "remarks": ("Flags, or why it failed", 150),
+}
+_TABLE_CSS = """
+.tabulator, .tabulator-cell, .tabulator-col-title {font-size: 12.5px !important}
+.tabulator .tabulator-row .tabulator-cell {padding: 4px !important; white-space: normal; overflow-wrap: anywhere}
+.tabulator .tabulator-col-content {padding: 6px 4px !important}
+.tabulator .tabulator-col-title {padding-right: 12px !important}
+.tabulator .tabulator-col-sorter {right: 4px !important}
+.tabulator-cell[tabulator-field=name] {color: var(--mui-palette-primary-main); cursor: pointer}
+"""
 _FILTERS = {
     "All": lambda t: t["id"].notna(),
     "Flagged": lambda t: t["flags"].notna() & (t["flags"] != ""),
@@ -63,30 +81,41 @@ class TriageView(View):
         self.waiting: list[Target] = []
         self.frame = pd.DataFrame()
         self.shown = select("Show", {name: name for name in _FILTERS}, width=130)
-        self.search = pmui.TextInput(
-            label="Search names, types, flags", **ui.FIELD | {"margin": (8, 4, 4, 4)}
-        )
-        self.note = pmui.TextInput(
-            label="Note for the selected rows", **ui.FIELD | {"margin": (8, 4, 4, 4)}
-        )
+        self.search = pmui.TextInput(label="Search", **ui.FIELD | {"margin": (8, 4, 4, 4)})
+        self.note = pmui.TextInput(label="Note to add", **ui.FIELD | {"margin": (8, 4, 4, 4)})
         self.table = pn.widgets.Tabulator(
-            pd.DataFrame(columns=list(_TITLES)), titles=_TITLES, show_index=False, disabled=True, pagination="remote", page_size=10, selectable="checkbox",
-            formatters={"thumbnail": {"type": "html"}}, sortable={name: name != "thumbnail" for name in _TITLES}, layout="fit_data_stretch",
-            widths={"name": 190, "note": 110}, buttons={"open": "<b title='Open in Fit'>Open</b>"}, margin=4, **ui.WIDE,
-        )  # fmt: skip
-        self.table.on_click(self._clicked, "open")
+            pd.DataFrame(columns=list(_COLUMNS)),
+            titles={name: title for name, (title, _) in _COLUMNS.items()},
+            widths={name: width for name, (_, width) in _COLUMNS.items() if width},
+            formatters={
+                "thumbnail": {"type": "html"},
+                "teff": NumberFormatter(format="0", nan_format=""),
+            },
+            sortable={name: name != "thumbnail" for name in _COLUMNS},
+            show_index=False,
+            disabled=True,
+            pagination="remote",
+            page_size=10,
+            selectable="checkbox",
+            layout="fit_data_stretch",
+            stylesheets=[_TABLE_CSS],
+            margin=4,
+            **ui.WIDE,
+        )
+        for column in ("name", "thumbnail"):
+            self.table.on_click(self._clicked, column)
         self.table.param.watch(self._selected_in_table, "selection")
         for widget in (self.shown, self.search):
             widget.param.watch(lambda event: self._show_rows(), "value")
         path = pmui.TextInput(label="Or a folder, table or result on this computer", **ui.FIELD)
-        drop = ui.Dropper(
+        drop = Dropper(
+            "triage",
             self._receive,
-            MAX_BYTES // 10**6,
-            "Drop many spectra, or a result of dwarfscope triage",
+            state.refuse,
+            prompt="Drop many spectra, or a result of dwarfscope triage",
+            limit=MAX_BYTES,
             multiple=True,
-            height=56,
-            styles={"overflow-y": "auto"},
-            css_classes=["triage-drop"],
+            height=40,
         )
         self.controls.objects = [
             ui.row(
@@ -101,6 +130,7 @@ class TriageView(View):
         self.actions = ui.row(
             self.shown, self.search, self.note,
             *(ui.button(text, partial(self._mark, mark)) for text, mark in (("Keep", "keep"), ("Reject", "reject"), ("Unmark", ""))),
+            ui.button("Open in Fit", self._open_selected),
             pmui.FileDownload(label="Export", filename="triage.csv", callback=self._export, color="primary", variant="outlined", margin=(6, 4), align="center"),
         )  # fmt: skip
         self.count = ui.Html(css_classes=["count"])
@@ -125,7 +155,8 @@ class TriageView(View):
         return [
             self.actions,
             self.table,
-            ui.row(self.count, ui.Html(ui.why("triage"))),
+            self.count,
+            ui.Html(ui.why("triage")),
             ui.figure(plot),
         ]
 
@@ -150,7 +181,7 @@ class TriageView(View):
             )
         chosen = set(self._chosen_ids())
         self.frame = whole[keep].reset_index(drop=True)
-        shown = self.frame[list(_TITLES)].round({"teff": 0, "chi2_reduced": 1, "oddity": 2})
+        shown = self.frame[list(_COLUMNS)].round({"teff": 0, "chi2_reduced": 1, "oddity": 2})
         shown = shown.fillna(dict.fromkeys(("name", "spectral_type", "best_grid"), ""))
         with pn.io.hold():
             self.table.selection = []
@@ -165,7 +196,7 @@ class TriageView(View):
             }
             self.table.selection = self.frame.index[self.frame["id"].isin(chosen)].tolist()
             self.count.show(
-                f"{len(self.frame):,} of {len(whole):,} rows. This page's address brings them back, with the marks."
+                f"{len(self.frame):,} of {len(whole):,} rows. A name opens in Fit. This page's address brings the rows and marks back."
             )
 
     def _chosen_ids(self) -> list[str]:
@@ -191,11 +222,10 @@ class TriageView(View):
         else:
             self.invalidate()
 
-    def _receive(self, name: str, data: bytes | None) -> None:
+    def _receive(self, name: str, data: bytes) -> None:
         try:
             if (
-                data is None
-                or sum(len(d) for d in {id(d): d for d in self.files.values()}.values()) + len(data)
+                sum(len(d) for d in {id(d): d for d in self.files.values()}.values()) + len(data)
                 > _HELD_BYTES
             ):
                 raise InputError(
@@ -289,7 +319,15 @@ class TriageView(View):
         )
 
     async def _clicked(self, event: Any) -> None:
-        row = self.sheet.rows[self.frame["id"].iloc[event.row]]
+        await self._open_row(self.sheet.rows[self.frame["id"].iloc[event.row]])
+
+    async def _open_selected(self, event: object) -> None:
+        if ids := self._chosen_ids():
+            await self._open_row(self.sheet.rows[ids[0]])
+        else:
+            self.state.refuse("Tick a row first.")
+
+    async def _open_row(self, row: Row) -> None:
         file = row.get("file", "")
         try:
             data = self.files.get(row["id"]) or self.files.get(Path(file).name)

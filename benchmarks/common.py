@@ -1,0 +1,88 @@
+"""What the benchmarks share: data, a fresh home, memory readings and the machine's description."""
+
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).parents[1]
+sys.path[:0] = [str(ROOT / "assets"), str(ROOT / "tests")]
+
+import build  # noqa: E402
+
+
+def reference_data():
+    """The folder of real spectra, grid files and reference tables."""
+    if not (folder := os.environ.get("DWARFSCOPE_TEST_DATA")):
+        sys.exit("Set DWARFSCOPE_TEST_DATA to the folder of reference data; see DEVELOPERS.md.")
+    return Path(folder).resolve()
+
+
+def spex_library():
+    """A folder of the 3,092 SpeX library files, unpacked from the splat wheel."""
+    folder = ROOT / ".cache" / "spex"
+    if not folder.exists():
+        wheel, partial = build.wheel("splat"), Path(tempfile.mkdtemp(dir=ROOT / ".cache"))
+        for member in wheel.namelist():
+            if member.startswith(build.LIBRARY) and member.endswith(".fits.gz"):
+                (partial / Path(member).name).write_bytes(wheel.read(member))
+        partial.rename(folder)
+    return folder
+
+
+@contextmanager
+def fresh_home(*grids):
+    """An empty DWARFSCOPE_HOME, with these grids installed from the reference data's mirror."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["DWARFSCOPE_HOME"] = home
+        if grids:
+            os.environ["DWARFSCOPE_MIRROR"] = str(reference_data() / "mirror")
+            command("grids", "fetch", *grids)
+        yield Path(home)
+
+
+class Memory:
+    """The peak resident memory of a process and its children together, in MB."""
+
+    def __init__(self, pid):
+        self.process, self.peak = psutil.Process(pid), 0.0
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def now(self):
+        family = [self.process, *self.process.children(recursive=True)]
+        return sum(member.memory_info().rss for member in family) / 1e6
+
+    def _watch(self):
+        while self.process.is_running():
+            with suppress(psutil.Error):  # a child ended between the listing and the reading
+                self.peak = max(self.peak, self.now())
+            time.sleep(0.1)
+
+
+def command(*arguments):
+    """Run ``dwarfscope``: its output, its seconds and its peak memory."""
+    start = time.perf_counter()
+    words = [sys.executable, "-m", "dwarfscope_app", *map(str, arguments)]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as running:
+        memory = Memory(running.pid)
+        output = running.stdout.read()
+    assert running.returncode == 0, words
+    return output, time.perf_counter() - start, memory.peak
+
+
+def machine():
+    """The processor, for the record."""
+    info = Path("/proc/cpuinfo")
+    names = (
+        [line.split(": ")[1] for line in info.read_text().splitlines() if "model name" in line]
+        if info.exists()
+        else []
+    )
+    return f"{os.cpu_count()} cores of {(names or [platform.processor()])[0]}, Python {platform.python_version()}"

@@ -1,0 +1,157 @@
+"""Servers and a browser for the tests and the benchmarks. Everything stays on this machine."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "dwarfscope_app"]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return found
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def process(command, **environment):
+    running = subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL)
+    try:
+        yield running
+    finally:
+        running.kill()
+        running.wait()
+
+
+@contextmanager
+def dashboard(command=COMMAND, **environment):
+    """A server on a free port: its address and its process."""
+    port = free_port()
+    with process(
+        [*command, *["--no-browser"] * (command is COMMAND), "--port", str(port)], **environment
+    ) as server:
+        wait_until(lambda: listening(port))
+        yield f"http://127.0.0.1:{port}", server
+
+
+def launch(playwright):
+    """The Chromium on PATH, or else Playwright's own."""
+    path = (
+        os.environ.get("DWARFSCOPE_BROWSER")
+        or shutil.which("chromium")
+        or shutil.which("chromium-browser")
+    )
+    return playwright.chromium.launch(executable_path=path)
+
+
+class Visitor:
+    """One browser tab, which notes console errors and refuses any request that leaves localhost."""
+
+    def __init__(self, browser, address, query="", size=(1280, 720), *, guard=True):
+        self.context = browser.new_context(viewport={"width": size[0], "height": size[1]})
+        self.page, self.faults = self.context.new_page(), []
+        self.page.set_default_timeout(90_000)
+        self.page.on("console", lambda line: line.type == "error" and self.faults.append(line.text))
+        self.page.on("pageerror", lambda error: self.faults.append(str(error)))
+        self.page.on(
+            "dialog",
+            lambda dialog: (self.faults.append("a script opened a dialog"), dialog.dismiss()),
+        )
+        if guard:
+            self.page.route(lambda url: urlsplit(url).hostname != "127.0.0.1", self._refuse)
+        self.page.goto(f"{address}/?{query}")
+        self.button("Fit").wait_for()
+
+    def _refuse(self, route):
+        self.faults.append(f"outside request: {route.request.url}")
+        route.abort()
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def open(self, view):
+        self.page.get_by_role("tab", name=view, exact=True).click()
+        self.page.locator(f".view-{view.lower()}").wait_for()
+
+    def see(self, text):
+        found = self.page.get_by_text(text).first
+        found.wait_for()
+        return found
+
+    def type(self, label, text):
+        field = self.page.get_by_label(label, exact=True)
+        field.fill(text)
+        field.press("Enter")
+        field.blur()
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label, exact=True).first.click()
+        self.page.get_by_role("menuitem", name=option, exact=True).click()
+
+    def drop(self, where, *files):
+        """Drop files, each a path or a (name, bytes) pair."""
+        files = [(f.name, f.read_bytes()) if isinstance(f, Path) else f for f in files]
+        payload = [
+            {"name": name, "mimeType": "application/octet-stream", "buffer": data}
+            for name, data in files
+        ]
+        self.page.locator(f".{where}-drop input[type=file]").first.set_input_files(payload)
+
+    def run(self, button="Fit"):
+        """Press a button, and wait for the job that it starts."""
+        self.button(button).click()
+        self.page.locator(".status").get_by_text("Done in").wait_for(state="hidden")
+        self.see("Done in")
+
+    def text(self, selector):
+        return self.page.locator(f"{selector} .ds").first.inner_text()
+
+    def model(self, name, expression):
+        """Evaluate JavaScript on ``m``, the Bokeh model of that name; None if there is none."""
+        return self.page.evaluate(
+            f"name => {{ const m = {FIND}; return m ? {expression} : null }}", name
+        )
+
+    def wait_for_model(self, name, condition="true"):
+        self.page.wait_for_function(
+            f"name => {{ const m = {FIND}; return m && {condition} }}", arg=name
+        )
+
+    def click_at(self, figure, x, y):
+        """Click a figure at data coordinates."""
+        self.page.mouse.click(*self.screen(figure, x, y))
+
+    def screen(self, figure, x, y):
+        script = f"""([name, x, y]) => {{
+            const view = Bokeh.index.find_one({FIND});
+            view.el.scrollIntoView({{block: "center"}});
+            const box = view.el.getBoundingClientRect();
+            return [box.left + view.frame.x_scale.compute(x), box.top + view.frame.y_scale.compute(y)];
+        }}"""
+        return self.page.evaluate(script, [figure, x, y])
+
+    def close(self):
+        self.context.close()
+
+
+FIND = "[...(window.Bokeh?.documents[0]?.all_models ?? [])].filter(m => m.name == name).at(-1)"
