@@ -74,6 +74,7 @@ def grid_for(name: str, span: tuple[float, float] | None = None) -> xr.Dataset:
 
 def _alternatives(data: Coverage, library: Library) -> str:
     """A sentence that names the grids that cover the data."""
+    library = library.snapshot()
     covering = [n for n in library.names() if _best_sampling(library.samplings(n), data)[1][0]]
     rows = registry()
     reach = rows["sampling"].map(lambda s: data.score(np.linspace(*_SAMPLING_SPANS[s], 500))[0] > 0)

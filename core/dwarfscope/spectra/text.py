@@ -3,12 +3,13 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from dwarfscope.constants import Array
 from dwarfscope.errors import InputError
@@ -47,17 +48,14 @@ _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,' ]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[ed][+
 _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+(?:[.,]\d*)?") for mark in ".,"
 }
-_TYPOGRAPHY = str.maketrans(
-    {"−": "-", "\xa0": " ", "\u202f": " ", "’": "'", "\ufeff": None, "\x1a": None}
-)
+_TYPOGRAPHY = str.maketrans({"−": "-", "’": "'", "\ufeff": None, "\x1a": None})
+_PROSE = re.compile(r"(?i)and|in|of|vs\.?|versus|against|the|is|are|for|with|=|\S+:")
 _SAMPLE = 400
 
 
 def decode(data: bytes) -> str:
     """Bytes as text."""
-    return str(
-        from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or ""
-    )
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -93,7 +91,7 @@ def _layout(sample: list[str]) -> tuple[str, int]:
     return best[1], best[2]
 
 
-def _decimal_mark(cells: Sequence[str]) -> str:
+def _decimal_mark(cells: Iterable[str], usual: str = "") -> str:
     """The decimal mark, judged from the numbers that could not be grouped thousands."""
     votes: Counter[str] = Counter()
     for cell in cells:
@@ -103,6 +101,8 @@ def _decimal_mark(cells: Sequence[str]) -> str:
                 votes[marks[-1]] += 1
             elif marks == [","]:
                 votes["unsure"] += 1
+    if usual and not votes[","] and not votes["."]:
+        return usual
     if votes["unsure"] and not votes[","] and not votes["."]:
         raise InputError(
             "Numbers such as 1,234 could have a decimal comma or a thousands separator. "
@@ -115,6 +115,7 @@ def _numbers(cells: pd.Series, decimal: str) -> Array:
     if cells.dtype.kind in "fiub":
         return cells.to_numpy(float)
     text = cells.astype(str).str.strip(" \"'=").str.lower().replace({"true": "1", "false": "0"})
+    decimal = _decimal_mark(text.iloc[:: len(text) // _SAMPLE + 1].dropna(), decimal)
     group = "," if decimal == "." else "."
     grouped = text.str.fullmatch(_GROUPED[group].pattern, na=False)
     text = text.mask(grouped, text.str.replace(group, "", regex=False))
@@ -149,7 +150,8 @@ def _header(lines: list[str], separator: str, width: int) -> list[tuple[str, str
     """The name and unit of each column, from the lines above the numbers."""
     unit_row = [""] * width
     for line in reversed(lines[-60:]):
-        if (titles := _titles(line, separator, width)) is None:
+        titles = _titles(line, separator, width)
+        if titles is None or any(_PROSE.fullmatch(title) for title in titles):
             continue
         pairs = [split_unit(title) for title in titles]
         roles = {role_of(name) for name, _ in pairs}
@@ -158,7 +160,7 @@ def _header(lines: list[str], separator: str, width: int) -> list[tuple[str, str
         elif len(roles & {"wavelength", "flux", "error", "pixel"}) >= 2 or (
             line is lines[-1]
             and all(titles)
-            and (line[0] not in _COMMENT or any(u for _, u in pairs))
+            and (line[0] not in _COMMENT or all(u for _, u in pairs))
         ):
             return [
                 (name, unit or below) for (name, unit), below in zip(pairs, unit_row, strict=True)
@@ -181,7 +183,9 @@ def _remark(lines: list[str], subject: str) -> str:
 def read_text(text: str) -> RawTable:
     """The columns of a delimited text table."""
     check_points(max(text.count("\n"), text.count("\r")) - 1000)
-    lines = (text if text.isascii() else text.translate(_TYPOGRAPHY)).splitlines()
+    lines = (
+        text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    ).splitlines()
     body = [i for i, line in enumerate(lines) if line.lstrip()[:1] not in _COMMENT]
     sample = [lines[i][:2000] for i in body[:: len(body) // _SAMPLE + 1]]
     separator, width = _layout(sample)

@@ -60,7 +60,14 @@ _TARGETS = {
 def plain(text: str) -> str:
     """Spell Greek letters, accents, superscripts and TeX in ASCII."""
     text = unicodedata.normalize("NFKD", text)
-    for old, new in (("μ", "u"), ("\\mu ", "u"), ("\\mu", "u"), ("λ", "lambda"), ("ν", "nu")):
+    for old, new in (
+        ("μ", "u"),
+        ("Μ", "u"),
+        ("\\mu ", "u"),
+        ("\\mu", "u"),
+        ("λ", "lambda"),
+        ("ν", "nu"),
+    ):
         text = text.replace(old, new)
     for old, new in (("σ", "sigma"), ("−", "-"), ("·", " "), ("**", "^"), ("\\AA", "AA")):
         text = text.replace(old, new)

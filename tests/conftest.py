@@ -1,0 +1,84 @@
+import functools
+import http.server
+import os
+import threading
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
+
+import dwarfscope
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_home(tmp_path_factory):
+    """No test touches the user's own grids or reaches the real download address."""
+    base = tmp_path_factory.getbasetemp()
+    home = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "home"
+    (home / "cache").mkdir(parents=True, exist_ok=True)
+    with pytest.MonkeyPatch.context() as patch, threadpool_limits(1, "blas"):
+        patch.setenv("DWARFSCOPE_HOME", str(home))
+        patch.setenv("DWARFSCOPE_MIRROR", str(home / "no-mirror"))
+        patch.delenv("DWARFSCOPE_ADMIN", raising=False)
+        yield home
+
+
+@pytest.fixture
+def home(shared_home, tmp_path, monkeypatch):
+    """A home of its own, for a test that adds grids. Trained forests are still shared."""
+    own = tmp_path / "home"
+    own.mkdir()
+    (own / "cache").symlink_to(shared_home / "cache")
+    monkeypatch.setenv("DWARFSCOPE_HOME", str(own))
+    return own
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Real spectra, grid files and reference tables, which are not ours to ship."""
+    if not (folder := os.environ.get("DWARFSCOPE_TEST_DATA")):
+        pytest.skip("DWARFSCOPE_TEST_DATA does not name the folder of reference data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def serve_folder(monkeypatch):
+    """Serve a folder on localhost, as the download address."""
+
+    class Quiet(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *arguments):
+            pass
+
+    servers = []
+
+    def serve(folder):
+        servers.append(
+            http.server.ThreadingHTTPServer(
+                ("127.0.0.1", 0), functools.partial(Quiet, directory=folder)
+            )
+        )
+        threading.Thread(target=servers[-1].serve_forever, daemon=True).start()
+        monkeypatch.setenv("DWARFSCOPE_MIRROR", f"http://127.0.0.1:{servers[-1].server_port}")
+
+    yield serve
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture(scope="session")
+def benchmark_fit(shared_home):
+    """The default fit of GJ 1048B, whose shape and luminosity disagree."""
+    example = dwarfscope.example("GJ 1048B")
+    return dwarfscope.fit(example.spectrum(), **example.options)
