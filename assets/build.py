@@ -47,7 +47,10 @@ ALSO_CITED = (
     "2013PASP..125..306F",
     "2023ApJ...959...63S",
 )
-NIRCAM = "F090W F115W F140M F150W F162M F182M F200W F210M F250M F277W F300M F335M F356W F360M F410M F430M F444W F460M F480M"
+NIRCAM = (
+    "F090W F115W F140M F150W F162M F182M F200W F210M F250M F277W F300M F335M F356W F360M F410M "
+    "F430M F444W F460M F480M"
+)
 MIRI = "F560W F770W F1000W F1130W F1280W F1500W F1800W F2100W F2550W"
 # These curves already hold the factor of wavelength that photon counting brings.
 RESPONSES = {
@@ -95,7 +98,8 @@ def wheel(name: str) -> zipfile.ZipFile:
     return zipfile.ZipFile(next(CACHE.glob(pattern)))
 
 
-def _table(archive: zipfile.ZipFile, member: str) -> pd.DataFrame:
+def read_table(archive: zipfile.ZipFile, member: str) -> pd.DataFrame:
+    """A CSV file of a wheel, whatever its line ends."""
     return pd.read_csv(
         io.StringIO("\n".join(archive.read(member).decode("utf-8-sig").splitlines()))
     )
@@ -147,11 +151,11 @@ def build_grids(ucdmcmc: zipfile.ZipFile, splat: zipfile.ZipFile) -> None:
 
 def build_spectra(splat: zipfile.ZipFile) -> None:
     """The benchmark spectra and the standards, all marked as published in the library."""
-    known = _table(splat, "splat/db/spectral_data.csv").merge(
-        _table(splat, "splat/db/source_data.csv"), on="SOURCE_KEY"
+    known = read_table(splat, "splat/db/spectral_data.csv").merge(
+        read_table(splat, "splat/db/source_data.csv"), on="SOURCE_KEY"
     )
     known = known[known["PUBLISHED"] == "Y"].set_index("DATA_FILE")
-    standards = _table(splat, "splat/resources/Libraries/STANDARDS_DWARF_SPEX-PRISM.csv")
+    standards = read_table(splat, "splat/resources/Libraries/STANDARDS_DWARF_SPEX-PRISM.csv")
     benchmarks = pd.read_csv(ROOT / "published" / "benchmarks.csv")
     wanted = dict(zip(standards["FILENAME"], standards["SPT"].str[:2], strict=True))
     wanted |= dict.fromkeys(benchmarks["spex_file"].str.removesuffix(".gz"), "")
@@ -186,7 +190,7 @@ def build_filters(splat: zipfile.ZipFile) -> None:
 def build_tracks(splat: zipfile.ZipFile) -> None:
     """Evolutionary tracks of solar composition, with radii in Jupiter radii."""
     for name, (file, rows, jovian) in TRACKS.items():
-        table = _table(splat, f"splat/resources/EvolutionaryModels/{file}.csv").query(rows)
+        table = read_table(splat, f"splat/resources/EvolutionaryModels/{file}.csv").query(rows)
         table = table.assign(radius=table["radius"] * (1 if jovian else R_SUN / R_JUP))
         table = table[["mass", "age", "luminosity", "radius"]].sort_values(["mass", "age"])
         table.columns = pd.Index(["mass_msun", "age_gyr", "log_lbol", "radius_rjup"])

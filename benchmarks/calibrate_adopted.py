@@ -10,14 +10,13 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pandas as pd
 from common import fresh_home, reference_data, spex_library
-from scipy.optimize import least_squares
 from threadpoolctl import threadpool_limits
 
 from dwarfscope import Photometry, Settings, read_spectrum
 from dwarfscope.inference.model import Model
 from dwarfscope.inference.prepare import prepare
 from dwarfscope.inference.retrieve import by_mcmc
-from dwarfscope.physics.adopted import adopt, spectral_type, teff_of_type, type_relation, type_terms
+from dwarfscope.physics.adopted import adopt, spectral_type, teff_of_type
 from dwarfscope.pipeline import by_forest
 from dwarfscope.progress import finish
 from dwarfscope.spectra.classify import TYPES
@@ -26,7 +25,10 @@ from dwarfscope.verdict import rank
 from dwarfscope_assets import ROOT
 
 FOLDS = 5
-NO_TERMS = {"log_lbol_per_unseen_share": 0, "grid_scatter": 0}
+NO_TERMS = {
+    "log_lbol_per_unseen_share": 0,
+    **dict.fromkeys(("grid_scatter", "type_scatter", "partial_type_scatter"), (0, 0)),
+}
 
 
 def ranked(problem):
@@ -53,33 +55,22 @@ def measure(row):
     }
 
 
-def scatter(residuals):
-    """The half-width that holds 68%."""
-    return round(float(np.percentile(np.abs(residuals), 68)), 4)
+def scatter(truth, estimate):
+    """How far below and above an estimate the truth lies, in the logarithm, for the middle 68%."""
+    low, high = np.nanpercentile(np.log(np.asarray(truth) / np.asarray(estimate)), [16, 84])
+    return [round(float(-low), 4), round(float(high), 4)]
 
 
 def derive(table):
-    design = np.array([type_terms(kind) for kind in table["kind"]])
-    offset = np.log(
-        table["teff"] / [type_relation(kind.number) for kind in table["kind"]]
-    ).to_numpy()
-    solution = least_squares(
-        lambda c: design @ c - offset, np.zeros(design.shape[1]), loss="soft_l1", f_scale=0.05
-    )
-    terms = {
-        "type_coefficients": solution.x.round(4).tolist(),
-        "type_scatter": scatter(solution.fun),
-        "partial_type_scatter": 0,
-    }
-    partial = [teff_of_type(kind, terms) for kind in table["h_band_kind"]]
-    return terms | {
-        "partial_type_scatter": scatter(
-            [np.log(p[0] / t) for p, t in zip(partial, table["teff"], strict=True) if p]
-        ),
-        "grid_scatter": scatter(np.log(table["grid_teff"] / table["teff"])),
-        "log_lbol_per_unseen_share": scatter(
-            (table["our_log_lbol"] - table["log_lbol"]) / table["unseen"]
-        ),
+    def by_type(kinds):
+        return [(teff_of_type(kind, NO_TERMS) or [np.nan])[0] for kind in kinds]
+
+    miss = abs(table["our_log_lbol"] - table["log_lbol"])
+    return {
+        "type_scatter": scatter(table["teff"], by_type(table["kind"])),
+        "partial_type_scatter": scatter(table["teff"], by_type(table["h_band_kind"])),
+        "grid_scatter": scatter(table["teff"], table["grid_teff"]),
+        "log_lbol_per_unseen_share": round(float(np.percentile(miss / table["unseen"], 68)), 4),
     }
 
 
@@ -88,9 +79,12 @@ def cross_validate(table):
     for k in range(FOLDS):
         terms = derive(table[fold != k])
         for row in table[fold == k].itertuples():
-            teff, sigma = teff_of_type(row.kind, terms) or (row.grid_teff, terms["grid_scatter"])
+            teff, (below, above) = teff_of_type(row.kind, terms) or (
+                row.grid_teff,
+                terms["grid_scatter"],
+            )
             misses.append(abs(teff - row.teff))
-            held.append(abs(np.log(teff / row.teff)) <= sigma)
+            held.append(-below <= np.log(row.teff / teff) <= above)
     listed = [TYPES.index(text[:2]) + float(text[2:] or 0) for text in table["spex_type"]]
     ours = [TYPES.index(kind.name) for kind in table["kind"]]
     return {

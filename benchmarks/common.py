@@ -85,4 +85,7 @@ def machine():
         if info.exists()
         else []
     )
-    return f"{os.cpu_count()} cores of {(names or [platform.processor()])[0]}, Python {platform.python_version()}"
+    return (
+        f"{os.cpu_count()} cores of {(names or [platform.processor()])[0]}, Python "
+        f"{platform.python_version()}"
+    )

@@ -82,3 +82,11 @@ def benchmark_fit(shared_home):
     """The default fit of GJ 1048B, whose shape and luminosity disagree."""
     example = dwarfscope.example("GJ 1048B")
     return dwarfscope.fit(example.spectrum(), **example.options)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("DWARFSCOPE_NO_SKIPS"):
+        report.outcome = "failed"
+    return report

@@ -119,8 +119,10 @@ class Visitor:
 
     def run(self, button="Fit"):
         """Press a button, and wait for the job that it starts."""
+        assert not self.page.get_by_text("Done in").count(), (
+            "an earlier job's end would be taken for this one's"
+        )
         self.button(button).click()
-        self.page.locator(".status").get_by_text("Done in").wait_for(state="hidden")
         self.see("Done in")
 
     def text(self, selector):
@@ -146,7 +148,8 @@ class Visitor:
             const view = Bokeh.index.find_one({FIND});
             view.el.scrollIntoView({{block: "center"}});
             const box = view.el.getBoundingClientRect();
-            return [box.left + view.frame.x_scale.compute(x), box.top + view.frame.y_scale.compute(y)];
+            const {{x_scale, y_scale}} = view.frame;
+            return [box.left + x_scale.compute(x), box.top + y_scale.compute(y)];
         }}"""
         return self.page.evaluate(script, [figure, x, y])
 

@@ -13,6 +13,7 @@ from dwarfscope import parameters
 from dwarfscope.errors import InputError, parsing
 from dwarfscope.physics.tracks import TITLES
 from dwarfscope.settings import Settings
+from dwarfscope.spectra.classify import UNLIKE_ANY_STANDARD
 from dwarfscope.spectra.schema import inspect
 from dwarfscope.storage import atomic
 from dwarfscope.tree import FORMAT_VERSION, about
@@ -40,6 +41,11 @@ def node(fit: xr.DataTree, path: str) -> xr.DataTree:
     return found
 
 
+def leaf(fit: xr.DataTree, path: str) -> xr.Dataset:
+    """The data of a node, such as ``observed`` or a result's ``posterior``."""
+    return node(fit, path).dataset
+
+
 def fit_nodes(fit: xr.DataTree, *, ranked: bool = False) -> list[xr.DataTree]:
     """Every result, best grid first; or, if ``ranked``, only each grid's most thorough one."""
     return [node(fit, path) for path in about(fit)["ranking" if ranked else "fits"]]
@@ -58,13 +64,13 @@ def spectra_of(fit: xr.DataTree) -> list[xr.Dataset]:
 
 def draws_of(result: xr.DataTree) -> dict[str, np.ndarray]:
     """A result's numeric draws on (chain, draw), by name."""
-    variables = node(result, "posterior").data_vars
+    variables = leaf(result, "posterior").data_vars
     return {str(name): v.values for name, v in variables.items() if v.dtype.kind == "f"}
 
 
 def _entry(result: xr.DataTree) -> dict[str, Any]:
     facts, estimates, categories = about(result), {}, {}
-    for name, variable in node(result, "posterior").data_vars.items():
+    for name, variable in leaf(result, "posterior").data_vars.items():
         if variable.dtype.kind == "f":
             estimates[str(name)] = parameters.estimate(variable.values)
         else:
@@ -93,19 +99,18 @@ def _spread(ranked: list[dict[str, Any]]) -> dict[str, dict[str, float]]:
 
 def summarize(fit: xr.DataTree) -> dict[str, Any]:
     """The numbers of a fit, as ``dwarfscope fit --json`` prints them."""
-    facts, adopted = about(fit), node(fit, "adopted")
+    facts, adopted = about(fit), leaf(fit, "adopted")
     entries = {path: _entry(node(fit, path)) for path in facts["fits"]}
     ranked = [entries[path] for path in facts["ranking"]]
     spectra = [inspect(spectrum) for spectrum in spectra_of(fit)]
-    how = about(adopted)
+    how, kind = about(adopted), about(leaf(fit, "spectral_type")) if "spectral_type" in fit else {}
     separate = fit.children["separate"].children if "separate" in fit.children else {}
-    parts = about(node(fit, "observed"))["parts"]
+    parts = about(leaf(fit, "observed"))["parts"]
     summary = {
         "spectrum": spectra[0] if spectra else None,
         "spectra": spectra,
-        "spectral_type": about(node(fit, "spectral_type"))["type"]
-        if "spectral_type" in fit
-        else None,
+        "spectral_type": kind.get("type"),
+        "spectral_type_misfit": kind.get("misfit"),
         "best_grid": ranked[0]["grid"],
         "best_method": ranked[0]["method"],
         "best_grid_flags": ranked[0]["flags"],
@@ -138,13 +143,18 @@ def headline(summary: Mapping[str, Any]) -> str:
         for name, value in adopted.items()
     ]
     kind = f"Type {summary['spectral_type']}. " if summary["spectral_type"] else ""
+    if kind and summary["spectral_type_misfit"] > UNLIKE_ANY_STANDARD:
+        kind = f"Unlike every standard (nearest {summary['spectral_type']}). "
     if not shown:
         return f"{kind}No values can be adopted."
     if how["basis"] == "luminosity":
         tracks = TITLES.get(name := max(how["tracks"], key=how["tracks"].get), name)
         reason = f"from the luminosity and an age of {how['age_prior']}, on the {tracks} tracks"
     else:
-        reason = f"from the {'spectral type' if how['basis'] == 'type' else 'grids'}, with a systematic error"
+        reason = (
+            f"from the {'spectral type' if how['basis'] == 'type' else 'grids'}, with a "
+            "systematic error"
+        )
     return f"{kind}Adopted {', '.join(shown)}, {reason}."
 
 
@@ -171,18 +181,14 @@ def fit_bytes(fit: xr.DataTree) -> bytes:
 
 def _check_self_contained(file: h5py.File) -> None:
     """Refuse links to other files, and contents that unpack beyond the limit."""
-    sizes = []
-
-    def visit(name: str, link: object) -> None:
-        if not isinstance(link, h5py.HardLink):
-            raise ValueError("it links to other files")
-        if isinstance(item := file[name], h5py.Dataset):
-            if item.external or item.is_virtual:
-                raise ValueError("its data are in other files")
-            sizes.append(item.nbytes)
-
-    file.visititems_links(visit)
-    if sum(sizes) > _MAX_BYTES:
+    links: dict[str, object] = {}
+    file.visititems_links(links.__setitem__)
+    if not all(isinstance(link, h5py.HardLink) for link in links.values()):
+        raise ValueError("it links to other files")
+    arrays = [item for name in links if isinstance(item := file[name], h5py.Dataset)]
+    if any(array.external or array.is_virtual for array in arrays):
+        raise ValueError("its data are in other files")
+    if sum(array.nbytes for array in arrays) > _MAX_BYTES:
         raise ValueError("it unpacks to more than 1 GB")
 
 

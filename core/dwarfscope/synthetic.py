@@ -13,7 +13,7 @@ from dwarfscope.grids.subset import Subset
 from dwarfscope.inference.model import optical_depth
 from dwarfscope.parameters import Estimate, estimate
 from dwarfscope.physics import tracks
-from dwarfscope.results import fit_nodes, node, settings_of
+from dwarfscope.results import fit_nodes, leaf, settings_of
 from dwarfscope.settings import TRACKS, Span
 from dwarfscope.spectra.filters import MIN_COVERAGE, Curves, get_filter
 from dwarfscope.spectra.resample import interpolation
@@ -105,7 +105,7 @@ def chosen_draws(
     result: xr.DataTree, index: Array | None = None, count: int = 200
 ) -> dict[str, Array]:
     """Some of a result's draws by name: those at ``index``, or ``count`` spread through it."""
-    draws = {str(name): v.values.ravel() for name, v in node(result, "posterior").data_vars.items()}
+    draws = {str(name): v.values.ravel() for name, v in leaf(result, "posterior").data_vars.items()}
     size = len(next(iter(draws.values())))
     index = np.linspace(0, size - 1, min(count, size)).astype(int) if index is None else index
     return {name: values[index] for name, values in draws.items()}
@@ -114,14 +114,14 @@ def chosen_draws(
 def draw_spectra(fit: xr.DataTree, result: xr.DataTree, subset: Subset, draws: Values) -> Array:
     """The spectra of draws on a grid's own sampling, on the scale of the fitted data."""
     flux = model_flux(subset, draws)
-    if "radius_rjup" in draws and about(node(fit, "observed"))["absolute"]:
+    if "radius_rjup" in draws and about(leaf(fit, "observed"))["absolute"]:
         return flux
-    observed = node(fit, "observed")
+    observed = leaf(fit, "observed")
     parts = about(observed)["parts"]
     first = observed["source"].values == next(
         (i for i, p in enumerate(parts) if p["calibrated"]), 0
     )
-    median = node(result, "prediction")["median"].values[first]
+    median = leaf(result, "prediction")["median"].values[first]
     at_pixels = (interpolation(subset.wavelength, observed["wavelength"].values[first]) @ flux.T).T
     return flux * (at_pixels @ median / (at_pixels**2).sum(axis=1))[:, None]
 
@@ -141,7 +141,7 @@ def synthetic_magnitudes(
     """
     result = fit_nodes(fit, ranked=True)[0] if result is None else result
     settings, facts = settings_of(fit), about(result)
-    at_ten_pc = settings.parallax and about(node(fit, "observed"))["absolute"]
+    at_ten_pc = settings.parallax and about(leaf(fit, "observed"))["absolute"]
     modulus = 5 * np.log10(100 / settings.parallax[0]) if settings.parallax and at_ten_pc else 0
     bands = {name: get_filter(name, {**settings.filters, **(curves or {})}) for name in filters}
     found: dict[str, Estimate | None] = dict.fromkeys(filters)

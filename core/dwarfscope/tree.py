@@ -22,7 +22,7 @@ def _about(**facts: Any) -> dict[str, str]:
     return {"about": json.dumps(json.loads(json.dumps(facts), parse_constant=lambda _: None))}
 
 
-def about(node: xr.DataTree) -> dict[str, Any]:
+def about(node: xr.DataTree | xr.Dataset) -> dict[str, Any]:
     """The facts stored with a node of a fit."""
     return json.loads(node.attrs["about"])
 

@@ -66,8 +66,10 @@ def _binary(results: Sequence[Result]) -> dict[str, Any] | None:
     evidence = f"ΔBIC = {score:.0f} in favour of two, where {_BINARY_BIC:.0f} is needed"
     if score > _BINARY_BIC:
         statement = (
-            f"The data prefer a binary: {pair.median('teff'):.0f} K and {pair.median('teff_b'):.0f} K on "
-            f"{pair.model.subset.title} ({evidence}). The adopted values treat the combined light as one object."
+            f"The data prefer a binary: {pair.median('teff'):.0f} K and "
+            f"{pair.median('teff_b'):.0f} K on "
+            f"{pair.model.subset.title} ({evidence}). The adopted values treat the combined light "
+            "as one object."
         )
     else:
         statement = f"The data do not prefer a binary ({evidence})."

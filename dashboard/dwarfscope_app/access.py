@@ -1,6 +1,7 @@
 """Who may name the server's paths, and fetch or remove its grids."""
 
 import ipaddress
+import itertools
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -24,14 +25,8 @@ def panel_address(arguments: Sequence[str] | None = None) -> str:
         for word in (sys.argv if arguments is None else arguments)
         for part in word.split("=", 1)
     ]
-    return next(
-        (
-            after
-            for word, after in reversed(list(zip(words, words[1:], strict=False)))
-            if word == "--address"
-        ),
-        "",
-    )
+    given = [after for word, after in itertools.pairwise(words) if word == "--address"]
+    return given[-1] if given else ""
 
 
 def is_owner(address: str, headers: Mapping[str, str]) -> bool:

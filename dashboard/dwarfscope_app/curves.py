@@ -7,17 +7,30 @@ import numpy as np
 import xarray as xr
 
 from dwarfscope.constants import Array
-from dwarfscope.results import node
+from dwarfscope.results import leaf
 from dwarfscope.tree import about
 
 MAX_POINTS = 2500
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 # name, and the range in µm
 BANDS = (
-    ("H₂O", 0.92, 0.96), ("FeH", 0.985, 1.02), ("H₂O", 1.11, 1.17), ("K I", 1.24, 1.255), ("H₂O", 1.33, 1.50), ("CH₄", 1.62, 1.74),
-    ("H₂O", 1.78, 2.02), ("CH₄", 2.17, 2.26), ("CO", 2.29, 2.40), ("H₂O", 2.5, 3.0), ("CH₄", 3.15, 3.6), ("CO₂", 4.2, 4.35), ("CO", 4.5, 4.95),
-    ("H₂O", 5.5, 7.0), ("CH₄", 7.3, 8.1), ("NH₃", 10.0, 11.2),
-)  # fmt: skip
+    ("H₂O", 0.92, 0.96),
+    ("FeH", 0.985, 1.02),
+    ("H₂O", 1.11, 1.17),
+    ("K I", 1.24, 1.255),
+    ("H₂O", 1.33, 1.50),
+    ("CH₄", 1.62, 1.74),
+    ("H₂O", 1.78, 2.02),
+    ("CH₄", 2.17, 2.26),
+    ("CO", 2.29, 2.40),
+    ("H₂O", 2.5, 3.0),
+    ("CH₄", 3.15, 3.6),
+    ("CO₂", 4.2, 4.35),
+    ("CO", 4.5, 4.95),
+    ("H₂O", 5.5, 7.0),
+    ("CH₄", 7.3, 8.1),
+    ("NH₃", 10.0, 11.2),
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +51,10 @@ def scale_of(wavelength: Array, flux: Array, kind: str, *, bands: bool = False) 
     unit, label = peak, "Relative F_λ"
     if kind != "relative":
         unit = 10.0**power
-        label = f"F_λ{' at 10 pc' * (kind == 'absolute')} (10{str(power).translate(_SUPERSCRIPT)} erg/s/cm²/µm)"
+        label = (
+            f"F_λ{' at 10 pc' * (kind == 'absolute')} (10{str(power).translate(_SUPERSCRIPT)} "
+            "erg/s/cm²/µm)"
+        )
     logarithmic = bands or wavelength.max() / wavelength.min() > 5
     if logarithmic and (flux > 0).any():
         positive = flux[flux > 0]
@@ -58,7 +74,9 @@ def thinned(wavelength: Array, *columns: Array) -> tuple[Array, ...]:
     sizes = np.diff(np.r_[starts, len(wavelength)])
     table = np.add.reduceat(np.array([wavelength, *columns], float), starts, axis=1) / sizes
     step = np.diff(np.log(table[0]))
-    gaps = np.flatnonzero(step > max(8 * np.median(step), 0.03)) + 1 if len(step) else []
+    gaps = (
+        np.flatnonzero(step > max(8 * np.median(step), 0.03)) + 1 if len(step) else np.empty(0, int)
+    )
     return tuple(np.insert(table, gaps, np.nan, axis=1))
 
 
@@ -81,7 +99,7 @@ class Piece:
 
 def pieces(fit: xr.DataTree, best: xr.DataTree) -> tuple[list[Piece], Scale]:
     """The fitted data sets, and a scale that suits them all."""
-    observed = node(fit, "observed")
+    observed = leaf(fit, "observed")
     facts, source = about(observed), observed["source"].values
     wavelength, flux = observed["wavelength"].values, observed["flux"].values.copy()
     found = [

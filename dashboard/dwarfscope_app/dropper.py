@@ -10,14 +10,6 @@ import param
 
 from dwarfscope_app.ui import STATIC, WIDE
 
-_CSS = """
-label {display: flex; align-items: center; justify-content: center; height: 100%; box-sizing: border-box;
-  border: 1px dashed #8a9099; border-radius: 6px; cursor: pointer; font: 13px Roboto, sans-serif;
-  color: var(--mui-palette-text-secondary)}
-label:hover, label.over, label:focus-within {outline: 2px solid var(--mui-palette-primary-main); outline-offset: -1px}
-input {position: absolute; width: 1px; height: 1px; opacity: 0}
-"""
-
 
 class Dropper(pn.custom.JSComponent):
     """Hands each whole file to ``receive`` and keeps none. The server checks sizes too."""
@@ -26,7 +18,7 @@ class Dropper(pn.custom.JSComponent):
     multiple = param.Boolean(False)
     limit = param.Integer()
     _esm = (STATIC / "dropper.js").read_text()
-    _stylesheets: ClassVar[list[str]] = [_CSS]
+    _stylesheets: ClassVar[list[str]] = [(STATIC / "dropper.css").read_text()]
 
     def __init__(
         self,
@@ -47,12 +39,14 @@ class Dropper(pn.custom.JSComponent):
             self._data = bytearray()
         if message.get("several"):
             self._refuse(
-                "Drop one file here. Add more instruments in the Data view, or many objects in Triage."
+                "Drop one file here. Add more instruments in the Data view, or many objects in "
+                "Triage."
             )
         elif max(message["size"], len(self._data)) > self.limit:
             self._data = bytearray()
             self._refuse(
-                f"{name} is larger than the limit of {self.limit // 10**6} MB. Trim or bin it first."
+                f"{name} is larger than the limit of {self.limit // 10**6} MB. Trim or bin it "
+                "first."
             )
         elif message["start"] == len(self._data):
             self._data += message["data"]

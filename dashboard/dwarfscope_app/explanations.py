@@ -1,45 +1,181 @@
 """The short explanation behind each plot and flag."""
 
 PLOTS = {
-    "adopted": "With a distance, the observed flux plus the models' flux at other wavelengths gives the luminosity. Evolutionary tracks turn luminosity and age into a radius, and so into Teff, mass and gravity. This hardly depends on how well a grid fits, which is why it comes first. Without a distance, Teff comes from the spectral type, with the scatter seen among objects of known luminosity.",
-    "spectrum": "Each line is a grid's median model. Its band holds 68% of what the fit predicts, model error included. Below are the residuals in units of the total error: for a sound model about two in three lie in the grey strip, without long runs on one side. Click a name in the legend to hide that line.",
-    "cards": "These intervals say how tightly the data pin a grid's parameters if that grid is right. No grid is: the reduced χ² is far above 1, and grids disagree by much more than their intervals. The forest (RFR) is broad and quick; MCMC is narrow.",
-    "type": "The type is that of the SpeX standard with the least χ² over 0.9-1.4 µm, where gravity and clouds matter least. A poor match at longer wavelengths points to youth, low metallicity or a companion.",
-    "tracks": "Each grey line follows one mass as it cools. Brown dwarfs fade for ever, so one luminosity may be a young light object or an old heavy one; stars level off. The dots are the combinations of age and luminosity that the data allow.",
-    "separate": "Each instrument was fitted alone and its model drawn over all the data. Where a curve misses data that it did not see, that wavelength range alone gives biased parameters, most often gravity and radius.",
-    "profile": "The temperature at each pressure, built upward from the bottom temperature and the fraction at each of the nodes. The band holds 68% of the draws.",
-    "corner": "The diagonal shows each parameter alone; the other cells show pairs. A tilted cloud means that one parameter can stand in for another. A cloud pressed against a side has met the end of the grid. Drag a box over some dots to draw those models.",
-    "traces": "Each line is one walker. A converged chain looks like level noise. R-hat compares the walkers with each other and should be below 1.05; ESS is the number of independent draws.",
-    "methods": "Width is that of the 68% interval on Teff. Coverage is the share of simulated spectra for which that interval holds the true Teff: 68% is right, less is overconfident. It tests the method, not the grid's physics.",
-    "predicted": "The forest is tested on models that took no part in its training. R² is 1 for perfect predictions, 0 for guessing the mean, and negative for worse. Temperature is easy; gravity and metallicity change the spectrum little and can mimic each other.",
-    "importance": "How much each wavelength helps the trees to tell values of a parameter apart. It shows what this grid's spectra encode, which need not be what real atmospheres do. Neighbouring wavelengths share their information, so read the regions, not single bars.",
-    "explore": "Each slider moves through the grid, and the model is scaled to the data by least squares. That scale is (radius/distance)², so a model that is too cool needs a radius that is too large.",
-    "map": "The reduced χ² over two parameters, with the others held where the sliders are. Long valleys are degeneracies; separate pits are rival minima; blank parts are holes in the grid. Click to move the sliders there.",
-    "compare": "A forest trained on one grid is shown the models of another, over the parameter ranges that both have. If the grids agreed, the points would lie on the dashed line. They agree on Teff far better than on gravity.",
-    "enlarge": "Enlargement interpolates many models between neighbouring gravities. A test model then has near twins in the training set, so R² within one grid soars although no information was added. Across grids it gains little.",
-    "matrix": "Each cell is the R² of a forest trained on the row's grid and tested on the column's. The diagonal uses nodes kept out of training. A dash marks grids with no common range. Click a cell to open that pair.",
-    "depths": "A tree grows until its leaves are pure. Deeper trees mean that more questions were needed, as when informative wavelengths are cut or noise is added.",
-    "overlay": "Two grids at the same parameters. Their differences come from clouds, chemistry, line lists and the wings of the alkali lines, and they are what a fit turns into differences in Teff and gravity.",
-    "benchmarks": "These companions have known distances and ages, so their parameters follow from luminosity and evolution (grey). Crosses are the values of Lueber & Burgasser (2025). The fits miss by far more than their error bars, and differently on each grid.",
-    "benchmarks adopted": "The reference values also come from luminosity and evolutionary tracks. This shows agreement with the field's standard method, which is not the same as truth.",
-    "sequence": "The forest's Teff for each spectral standard, from its shape alone, against the empirical relation for field dwarfs. A grid flattens out where it has no hotter or cooler models.",
-    "coverage": "Spectra are simulated from the grid and fitted. A method whose intervals are honest follows the diagonal; below it, the method is overconfident. Real spectra also carry the grid's errors, which this cannot show.",
-    "losses": "The loss measures how little probability the network gives the true parameters. Training stops when the loss on simulations that it does not learn from stops falling. A cancelled training resumes where it stopped.",
-    "lc2st": "A classifier tries to tell the network's draws from true ones near this spectrum. If the posterior is right it cannot, and the statistic falls among those of the null trials. A p-value below 0.05, or a curve outside the grey band, rejects the posterior here.",
-    "reading": "Columns are recognised by name first and position last. If a guess is wrong, correct it here. Crosses mark pixels that were set aside; grey ranges are left out of the fit.",
-    "triage": "Each spectrum is typed and passed through a forest for each grid. Oddity is the misfit of the best grid or standard over the usual one: about 1 for an ordinary dwarf, and flagged above 1.5. Sort by it to find galaxies, subdwarfs and bad reductions.",
+    "adopted": (
+        "With a distance, the observed flux plus the models' flux at other wavelengths gives the "
+        "luminosity. Evolutionary tracks turn luminosity and age into a radius, and so into Teff, "
+        "mass and gravity. This hardly depends on how well a grid fits, which is why it comes "
+        "first. Without a distance, Teff comes from the spectral type, with the scatter seen "
+        "among objects of known luminosity."
+    ),
+    "spectrum": (
+        "Each line is a grid's median model. Its band holds 68% of what the fit predicts, model "
+        "error included. Below are the residuals in units of the total error: for a sound model "
+        "about two in three lie in the grey strip, without long runs on one side. Click a name in "
+        "the legend to hide that line."
+    ),
+    "cards": (
+        "These intervals say how tightly the data pin a grid's parameters if that grid is right. "
+        "No grid is: the reduced χ² is far above 1, and grids disagree by much more than their "
+        "intervals. The forest (RFR) is broad and quick; MCMC is narrow."
+    ),
+    "type": (
+        "The type is that of the SpeX standard with the least χ² over 0.9-1.4 µm, where gravity "
+        "and clouds matter least. A poor match at longer wavelengths points to youth, low "
+        "metallicity or a companion."
+    ),
+    "tracks": (
+        "Each grey line follows one mass as it cools. Brown dwarfs fade for ever, so one "
+        "luminosity may be a young light object or an old heavy one; stars level off. The dots "
+        "are the combinations of age and luminosity that the data allow."
+    ),
+    "separate": (
+        "Each instrument was fitted alone and its model drawn over all the data. Where a curve "
+        "misses data that it did not see, that wavelength range alone gives biased parameters, "
+        "most often gravity and radius."
+    ),
+    "profile": (
+        "The temperature at each pressure, built upward from the bottom temperature and the "
+        "fraction at each of the nodes. The band holds 68% of the draws."
+    ),
+    "corner": (
+        "The diagonal shows each parameter alone; the other cells show pairs. A tilted cloud "
+        "means that one parameter can stand in for another. A cloud pressed against a side has "
+        "met the end of the grid. Drag a box over some dots to draw those models."
+    ),
+    "traces": (
+        "Each line is one walker. A converged chain looks like level noise. R-hat compares the "
+        "walkers with each other and should be below 1.05; ESS is the number of independent draws."
+    ),
+    "methods": (
+        "Width is that of the 68% interval on Teff. Coverage is the share of simulated spectra "
+        "for which that interval holds the true Teff: 68% is right, less is overconfident. It "
+        "tests the method, not the grid's physics."
+    ),
+    "predicted": (
+        "The forest is tested on models that took no part in its training. R² is 1 for perfect "
+        "predictions, 0 for guessing the mean, and negative for worse. Temperature is easy; "
+        "gravity and metallicity change the spectrum little and can mimic each other."
+    ),
+    "importance": (
+        "How much each wavelength helps the trees to tell values of a parameter apart. It shows "
+        "what this grid's spectra encode, which need not be what real atmospheres do. "
+        "Neighbouring wavelengths share their information, so read the regions, not single bars."
+    ),
+    "explore": (
+        "Each slider moves through the grid, and the model is scaled to the data by least "
+        "squares. That scale is (radius/distance)², so a model that is too cool needs a radius "
+        "that is too large."
+    ),
+    "map": (
+        "The reduced χ² over two parameters, with the others held where the sliders are. Long "
+        "valleys are degeneracies; separate pits are rival minima; blank parts are holes in the "
+        "grid. Click to move the sliders there."
+    ),
+    "compare": (
+        "A forest trained on one grid is shown the models of another, over the parameter ranges "
+        "that both have. If the grids agreed, the points would lie on the dashed line. They agree "
+        "on Teff far better than on gravity."
+    ),
+    "enlarge": (
+        "Enlargement interpolates many models between neighbouring gravities. A test model then "
+        "has near twins in the training set, so R² within one grid soars although no information "
+        "was added. Across grids it gains little."
+    ),
+    "matrix": (
+        "Each cell is the R² of a forest trained on the row's grid and tested on the column's. "
+        "The diagonal uses nodes kept out of training. A dash marks grids with no common range. "
+        "Click a cell to open that pair."
+    ),
+    "depths": (
+        "A tree grows until its leaves are pure. Deeper trees mean that more questions were "
+        "needed, as when informative wavelengths are cut or noise is added."
+    ),
+    "overlay": (
+        "Two grids at the same parameters. Their differences come from clouds, chemistry, line "
+        "lists and the wings of the alkali lines, and they are what a fit turns into differences "
+        "in Teff and gravity."
+    ),
+    "benchmarks": (
+        "These companions have known distances and ages, so their parameters follow from "
+        "luminosity and evolution (grey). Crosses are the values of Lueber & Burgasser (2025). "
+        "The fits miss by far more than their error bars, and differently on each grid."
+    ),
+    "benchmarks adopted": (
+        "The reference values also come from luminosity and evolutionary tracks. This shows "
+        "agreement with the field's standard method, which is not the same as truth."
+    ),
+    "sequence": (
+        "The forest's Teff for each spectral standard, from its shape alone, against the "
+        "empirical relation for field dwarfs. A grid flattens out where it has no hotter or "
+        "cooler models."
+    ),
+    "coverage": (
+        "Spectra are simulated from the grid and fitted. A method whose intervals are honest "
+        "follows the diagonal; below it, the method is overconfident. Real spectra also carry the "
+        "grid's errors, which this cannot show."
+    ),
+    "losses": (
+        "The loss measures how little probability the network gives the true parameters. Training "
+        "stops when the loss on simulations that it does not learn from stops falling. A "
+        "cancelled training resumes where it stopped."
+    ),
+    "lc2st": (
+        "A classifier tries to tell the network's draws from true ones near this spectrum. If the "
+        "posterior is right it cannot, and the statistic falls among those of the null trials. A "
+        "p-value below 0.05, or a curve outside the grey band, rejects the posterior here."
+    ),
+    "reading": (
+        "Columns are recognised by name first and position last. If a guess is wrong, correct it "
+        "here. Crosses mark pixels that were set aside; grey ranges are left out of the fit."
+    ),
+    "triage": (
+        "Each spectrum is typed and passed through a forest for each grid. Oddity is the misfit "
+        "of the best grid or standard over the usual one: about 1 for an ordinary dwarf, and "
+        "flagged above 1.5. Sort by it to find galaxies, subdwarfs and bad reductions."
+    ),
 }
 
 FLAGS = {
-    "edge": "The fit would go further if it could. The value is a limit and not a measurement, its error bar means little, and the other parameters bend to make up for it.",
-    "gap": "The grid lacks a model here, so it was interpolated between models further apart than usual.",
-    "radius": "The radius comes from scaling the model to the observed flux. An impossible one means that the fitted Teff is wrong, or that the object is a binary, or younger than assumed.",
-    "rival": "A different set of parameters explains the spectrum almost as well, once the residuals are counted as correlated. The quoted interval may cover only one of the two.",
-    "poor_fit": "This grid has no model that resembles the spectrum, so its parameters mean nothing here.",
-    "no_fit": "Check the flux unit and the masks, or try grids that reach other temperatures. The object may not be a brown dwarf.",
-    "odd": "The spectrum is further from every model and standard than ordinary dwarfs are. It may be a galaxy, a subdwarf, a binary or a bad reduction.",
-    "f_nu": "The file gives no flux unit, so F_λ was assumed. One click in the sidebar reads it as F_ν.",
-    "not_converged": "The walkers still disagree, usually because there are several minima. Limit or fix a parameter and fit again.",
-    "not_a_posterior": "The paper's rule accepts any step that raises χ² by less than a random share of its minimum. No likelihood gives that rule, so the spread is not a probability.",
-    "outside_simulations": "A network is reliable only on data like its training set. Prefer MCMC for this spectrum.",
+    "edge": (
+        "The fit would go further if it could. The value is a limit and not a measurement, its "
+        "error bar means little, and the other parameters bend to make up for it."
+    ),
+    "gap": (
+        "The grid lacks a model here, so it was interpolated between models further apart than "
+        "usual."
+    ),
+    "radius": (
+        "The radius comes from scaling the model to the observed flux. An impossible one means "
+        "that the fitted Teff is wrong, or that the object is a binary, or younger than assumed."
+    ),
+    "rival": (
+        "A different set of parameters explains the spectrum almost as well, once the residuals "
+        "are counted as correlated. The quoted interval may cover only one of the two."
+    ),
+    "poor_fit": (
+        "This grid has no model that resembles the spectrum, so its parameters mean nothing here."
+    ),
+    "no_fit": (
+        "Check the flux unit and the masks, or try grids that reach other temperatures. The "
+        "object may not be a brown dwarf."
+    ),
+    "odd": (
+        "The spectrum is further from every model and standard than ordinary dwarfs are. It may "
+        "be a galaxy, a subdwarf, a binary or a bad reduction."
+    ),
+    "f_nu": (
+        "The file gives no flux unit, so F_λ was assumed. One click in the sidebar reads it as F_ν."
+    ),
+    "not_converged": (
+        "The walkers still disagree, usually because there are several minima. Limit or fix a "
+        "parameter and fit again."
+    ),
+    "not_a_posterior": (
+        "The paper's rule accepts any step that raises χ² by less than a random share of its "
+        "minimum. No likelihood gives that rule, so the spread is not a probability."
+    ),
+    "outside_simulations": (
+        "A network is reliable only on data like its training set. Prefer MCMC for this spectrum."
+    ),
 }

@@ -101,7 +101,8 @@ class Form(param.Parameterized):
         return Settings(
             grids=() if automatic else tuple(self.seats()),
             methods=tuple(parsing.items(self.methods)),
-            **{"abs_mag" if self.kind == "absolute" else "mag": point},
+            mag=point if self.kind == "apparent" else None,
+            abs_mag=point if self.kind == "absolute" else None,
             parallax=parsing.measurement(self.parallax, "parallax", "169.3+-1.7"),
             age=parsing.age(self.age),
             range=parsing.span(self.range),

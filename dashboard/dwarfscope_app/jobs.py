@@ -23,7 +23,8 @@ _log = logging.getLogger(__name__)
 
 def _advance(steps: Steps[T], stop: threading.Event) -> tuple[list[Progress], list[T]]:
     """Run for a short while: the states that passed, and the result if the job ended."""
-    states, until = [], time.monotonic() + _SLICE_SECONDS
+    states: list[Progress] = []
+    until = time.monotonic() + _SLICE_SECONDS
     try:
         while not states or (time.monotonic() < until and not stop.is_set()):
             states.append(next(steps))
@@ -80,7 +81,8 @@ class Runner(param.Parameterized):
         except Exception as error:
             _log.exception("A job failed")
             self.say(
-                f"dwarfscope hit a fault ({type(error).__name__}); the server's log has the details.",
+                f"dwarfscope hit a fault ({type(error).__name__}); the server's log has the "
+                "details.",
                 failed=True,
             )
         finally:

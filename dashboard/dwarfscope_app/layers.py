@@ -8,7 +8,7 @@ import xarray as xr
 
 from dwarfscope.constants import Array
 from dwarfscope.parameters import is_nuisance
-from dwarfscope.results import draws_of, fit_nodes, node
+from dwarfscope.results import draws_of, fit_nodes, leaf
 from dwarfscope.tree import about
 from dwarfscope_app.palette import OTHERS, method_colour
 from dwarfscope_app.wording import METHODS
@@ -38,7 +38,7 @@ def layers_of(fit: xr.DataTree, grid: str) -> list[Layer]:
 
 def separate_results(fit: xr.DataTree) -> list[tuple[str, str, xr.DataTree]]:
     """The name, colour and result of each instrument that was fitted alone."""
-    parts = about(node(fit, "observed"))["parts"]
+    parts = about(leaf(fit, "observed"))["parts"]
     alone = fit.children["separate"].children if "separate" in fit.children else {}
     return [
         (
@@ -62,7 +62,7 @@ def span_of(layers: Sequence[Layer], name: str) -> tuple[float, float]:
     """An axis range that holds nearly all of every layer's draws."""
     ends = np.array(
         [np.percentile(la.draws[name], [0.5, 99.5]) for la in layers if name in la.draws]
-        or [[0, 1]]
+        or [np.arange(2)]
     )
     low, high = ends.min(), ends.max()
     margin = 0.08 * (high - low) or 0.01 * abs(high) or 0.01

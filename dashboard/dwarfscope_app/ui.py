@@ -43,7 +43,7 @@ class Html(pn.pane.HTML):
         self.object = self._wrapped(content)
 
 
-def tag(name: str, *content: object, style: str = "") -> Markup:
+def tag(name: str, *content: str, style: str = "") -> Markup:
     """An element of the given CSS classes around escaped content."""
     return Markup('<{0} class="{1}">{2}</{0}>').format(name, style, Markup("").join(content))
 
@@ -65,7 +65,7 @@ def empty(text: str) -> Html:
     return Html(tag("div", text, style="empty"))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Markup:
     """A table whose first column names each row."""
     head = tag("tr", *(tag("th", text) for text in headings)) if headings else ""
     return tag(

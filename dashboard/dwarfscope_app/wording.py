@@ -1,7 +1,7 @@
 """Results as plain text, shared by the terminal, the page and the report."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dwarfscope.parameters import KNOWN, describe, label, symbol
@@ -33,7 +33,7 @@ def reading(facts: Facts) -> list[tuple[str, str]]:
     return [(key, text) for key, text in lines.items() if text]
 
 
-def parameter_names(entries: list[Facts]) -> list[str]:
+def parameter_names(entries: Sequence[Facts]) -> list[str]:
     """The parameters of some results, the familiar ones first."""
     names = dict.fromkeys(
         name for entry in entries for name in (*entry["parameters"], *entry["categories"])
@@ -80,7 +80,8 @@ def results_table(summary: Facts) -> tuple[list[str], list[list[str]]]:
 def flag_lines(summary: Facts) -> list[str]:
     """One line per result that has flags."""
     return [
-        f"{entry['title']} {METHODS[entry['method']]}: {'; '.join(flag.partition(': ')[2] for flag in entry['flags'])}."
+        f"{entry['title']} {METHODS[entry['method']]}: "
+        f"{'; '.join(flag.partition(': ')[2] for flag in entry['flags'])}."
         for entry in all_results(summary)
         if entry["flags"]
     ]
@@ -89,8 +90,8 @@ def flag_lines(summary: Facts) -> list[str]:
 def spread(summary: Facts) -> list[str]:
     """A line on how far apart the grids are, if several fit."""
     spans = [
-        f"{symbol(name)} {span['min']:.{0 if name == 'teff' else 2}f} to {span['max']:.{0 if name == 'teff' else 2}f}"
-        + " K" * (name == "teff")
+        f"{symbol(name)} {span['min']:.{0 if name == 'teff' else 2}f} to "
+        f"{span['max']:.{0 if name == 'teff' else 2}f}" + " K" * (name == "teff")
         for name, span in summary["grid_spread"].items()
     ]
     return [f"Between the grids that fit: {', '.join(spans)}."] if spans else []

@@ -201,7 +201,8 @@ def test_the_generic_form(home, tmp_path):
     for teff in (900, 1000):
         (folder / f"{teff}.txt").write_text(text_file([W, blackbody(W, teff) / 1e3], ""))
     (folder / "index.csv").write_text(
-        "File;Teff (K);logg;cloud\n900.txt;900;4,5;thin\n1000.txt;1000;4,5;thin\ngone.txt;1100;4,5;thin\n"
+        "File;Teff "
+        "(K);logg;cloud\n900.txt;900;4,5;thin\n1000.txt;1000;4,5;thin\ngone.txt;1100;4,5;thin\n"
     )
     with pytest.raises(InputError, match="--flux-unit"):
         finish(import_grid(folder, "mine", wavelength_unit="um"))

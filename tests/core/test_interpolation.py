@@ -48,7 +48,8 @@ def test_a_small_hole_is_bridged_and_a_missing_corner_is_not():
     nodes = (
         product(**AXES)
         .query(
-            "not (teff == 1000 and logg == 4.5 and mh == 0) and not (teff == 500 and logg == 4 and mh == 0.5)"
+            "not (teff == 1000 and logg == 4.5 and mh == 0) and not (teff == 500 and logg == 4 "
+            "and mh == 0.5)"
         )
         .reset_index(drop=True)
     )

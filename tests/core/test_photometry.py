@@ -100,9 +100,17 @@ def test_types_of_the_standards_and_benchmarks():
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"mag": "2MASS.Q=12"}, "Did you mean"), ({"mag": "2MASS.J=12", "abs_mag": "2MASS.J=12"}, "not both"), ({"parallax": (-3, 1)}, "positive"), ({"age": (5, 1)}, "must rise"),
-     ({"range": (2, 1)}, "must rise"), ({"methods": ["mcnc"]}, "Did you mean mcmc"), ({"recipe": "paper", "binary": True}, "default recipe"), ({"priors": {"logg": (5, 0)}}, "positive width")],
-)  # fmt: skip
+    [
+        ({"mag": "2MASS.Q=12"}, "Did you mean"),
+        ({"mag": "2MASS.J=12", "abs_mag": "2MASS.J=12"}, "not both"),
+        ({"parallax": (-3, 1)}, "positive"),
+        ({"age": (5, 1)}, "must rise"),
+        ({"range": (2, 1)}, "must rise"),
+        ({"methods": ["mcnc"]}, "Did you mean mcmc"),
+        ({"recipe": "paper", "binary": True}, "default recipe"),
+        ({"priors": {"logg": (5, 0)}}, "positive width"),
+    ],
+)
 def test_bad_settings(options, cause):
     with pytest.raises(InputError, match=cause):
         Settings(**options)

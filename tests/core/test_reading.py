@@ -131,9 +131,19 @@ def test_wavelength_solutions(cards, axis):
 
 @pytest.mark.parametrize(
     ("label", "shape", "factor"),
-    [("MJy", "f_nu", 1e-17), ("mJy", "f_nu", 1e-26), ("µJy", "f_nu", 1e-29), ("ERG/CM2/S/A", "f_lambda", 1e4), ("ergs s-1 cm-2 A-1", "f_lambda", 1e4), ("W m⁻² μm⁻¹", "f_lambda", 1e3),
-     ("1e-17 erg/s/cm^2/Ang", "f_lambda", 1e-13), ("erg s**(-1) cm**(-2) nm**(-1)", "f_lambda", 1e3), ("W/(m2 Hz)", "f_nu", 1e3), ("erg/s/cm2", "lambda_f_lambda", 1)],
-)  # fmt: skip
+    [
+        ("MJy", "f_nu", 1e-17),
+        ("mJy", "f_nu", 1e-26),
+        ("µJy", "f_nu", 1e-29),
+        ("ERG/CM2/S/A", "f_lambda", 1e4),
+        ("ergs s-1 cm-2 A-1", "f_lambda", 1e4),
+        ("W m⁻² μm⁻¹", "f_lambda", 1e3),
+        ("1e-17 erg/s/cm^2/Ang", "f_lambda", 1e-13),
+        ("erg s**(-1) cm**(-2) nm**(-1)", "f_lambda", 1e3),
+        ("W/(m2 Hz)", "f_nu", 1e3),
+        ("erg/s/cm2", "lambda_f_lambda", 1),
+    ],
+)
 def test_units_as_people_spell_them(label, shape, factor):
     assert units.flux_kind(label) == (shape, pytest.approx(factor, abs=0, rel=1e-9))
 

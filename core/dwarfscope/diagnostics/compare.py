@@ -58,7 +58,7 @@ def at_equal_parameters(
             ]
         )
         point = point.clip(space.low, space.high)
-        used = {
+        used: dict[str, float] = {
             name: float(point[space.names.index(name)])
             for name in ("teff", "logg")
             if name in space.names

@@ -96,8 +96,8 @@ def _by_network(
         for truth, draws in zip(
             points[start:], estimator.sample(features[start : start + 20], 1000, rng), strict=False
         ):
-            named = (dict(zip(names, columns, strict=True)) for columns in (truth, draws.T))
-            scores.append(_score(*named, subset.space.categories, rng))  # type: ignore[call-arg]
+            real, found = (dict(zip(names, columns, strict=True)) for columns in (truth, draws.T))
+            scores.append(_score(real, found, subset.space.categories, rng))
     return scores
 
 

@@ -95,7 +95,8 @@ def overlapping(train: str, test: str, trial: Trial) -> tuple[Subset, Subset]:
             limits[name] = float(ends[:, 0].max()), float(ends[:, 1].min())
             if limits[name][0] >= limits[name][1]:
                 raise InputError(
-                    f"{pair[0].title} and {pair[1].title} share no range of {name}. Choose another pair."
+                    f"{pair[0].title} and {pair[1].title} share no range of {name}. Choose "
+                    "another pair."
                 )
     return limited(train, trial.range, limits, both), limited(test, trial.range, limits, both)
 
@@ -198,10 +199,10 @@ def evaluate(
 
 def report(evaluation: xr.DataTree) -> dict[str, Any]:
     """The numbers that ``dwarfscope evaluate --json`` prints."""
-    names = evaluation["parameter"].values.tolist()
+    names = evaluation.dataset["parameter"].values.tolist()
     return {
-        "r2": dict(zip(names, evaluation["r2"].values.tolist(), strict=True)),
+        "r2": dict(zip(names, evaluation.dataset["r2"].values.tolist(), strict=True)),
         "n_test": evaluation.sizes["test"],
         "train_seconds": evaluation.attrs["train_seconds"],
-        "mean_tree_depth": float(evaluation["depth"].values.mean()),
+        "mean_tree_depth": float(evaluation.dataset["depth"].values.mean()),
     }

@@ -80,7 +80,8 @@ def radius(result: Result) -> list[str]:
         return [f"radius: {value:.2f} Jupiter radii is smaller than any brown dwarf"]
     if value > 1 and value > (most := largest_radius(teff, result.model.settings.age)):
         return [
-            f"radius: {value:.2f} Jupiter radii is more than the tracks allow at this age ({most:.2f})"
+            f"radius: {value:.2f} Jupiter radii is more than the tracks allow at this age "
+            f"({most:.2f})"
         ]
     return []
 

@@ -68,7 +68,8 @@ def _best_sampling(
 
 def grid_for(name: str, span: tuple[float, float] | None = None) -> xr.Dataset:
     """A grid at the sampling that best suits a wavelength range, by default the near-infrared."""
-    data = Coverage([np.geomspace(*np.clip(span or NEAR_INFRARED, 0.1, 1000), 3000)], [])
+    low, high = np.clip(span or NEAR_INFRARED, 0.1, 1000)
+    data = Coverage([np.geomspace(low, high, 3000)], [])
     return _best_sampling(LIBRARY.samplings(name), data)[0]
 
 

@@ -65,7 +65,10 @@ def _converted(key: str, text: str) -> tuple[str, float | str]:
     return key, float(text) if _FLOAT.fullmatch(text) else text
 
 
-_BT_SETTL = r"lte(?P<teff100>\d+(?:\.\d+)?)[-+](?P<logg>\d\.\d+)(?P<mh>[+-]\d\.\d)(?:a(?P<alpha>[+-]\d\.\d))?\.BT-Settl"
+_BT_SETTL = (
+    r"lte(?P<teff100>\d+(?:\.\d+)?)[-+](?P<logg>\d\.\d+)(?P<mh>[+-]\d\.\d)"
+    r"(?:a(?P<alpha>[+-]\d\.\d))?\.BT-Settl"
+)
 FORMATS = {
     "elfowl": Format(
         "elfowl",

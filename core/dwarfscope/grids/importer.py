@@ -108,7 +108,7 @@ def import_grid(
     flux_unit: str | None = None,
     wavelength_unit: str | None = None,
 ) -> Steps[Report]:
-    """Install a folder, an archive or a file as the grid ``name``; closing the generator undoes it."""
+    """Install a folder, an archive or a file as the grid ``name``, unless closed midway."""
     library.user_folder(name)
     if name in library.installed():
         raise InputError(

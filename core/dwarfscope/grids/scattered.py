@@ -35,7 +35,7 @@ class Scattered(Space):
         count = len(points)
         nearest = self._tree.query(points / self.step)[1]
         entries = np.ones(count, np.float32), nearest, np.arange(count + 1)
-        valid = ((points >= self.low) & (points <= self.high)).all(axis=1)
+        valid = np.all((points >= self.low) & (points <= self.high), axis=1)
         return sparse.csr_array(entries, shape=(count, len(self.rows))), valid
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:

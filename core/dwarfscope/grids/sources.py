@@ -83,7 +83,8 @@ class Source:
             form = _format_of(member.name)
             if form and chosen and form.family != chosen.family:
                 raise InputError(
-                    f"{member.name} is of another grid than the files before it. Import one grid at a time."
+                    f"{member.name} is of another grid than the files before it. Import one grid "
+                    "at a time."
                 )
             if form is None:
                 self.ignored += 1
@@ -181,7 +182,7 @@ class Source:
                 else None
             )
             factor = units.flux_factor(self.flux_unit or "W/m2/um", wavelength)
-            # One line along the last parameter at a time: the file's layout makes single models slow.
+            # One line along the last parameter at a time: single models read slowly.
             lines = list(itertools.product(*(range(file.sizes[key]) for key in keys[:-1])))
             for i, place in enumerate(lines):
                 line = (
@@ -213,7 +214,8 @@ class Source:
             stated = [_text(file[name].attrs.get("units", "")) for name in ("wavelength", "flux")]
             if not (self.flux_unit or stated[1]):
                 raise InputError(
-                    f"The flux has no units attribute. Add one, or give --flux-unit, such as {FLUX_UNIT}."
+                    "The flux has no units attribute. Add one, or give --flux-unit, such as "
+                    f"{FLUX_UNIT}."
                 )
             wavelength = units.to_micron(
                 file["wavelength"][:], self.wavelength_unit or stated[0] or "um"

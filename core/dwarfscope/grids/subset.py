@@ -114,13 +114,12 @@ def subset(
             raise InputError(
                 f"{name} is a category in {title}. Fix it at one of: {', '.join(values)}."
             )
-        if (
-            "scattered" not in grid.attrs
-            and name not in str(grid.attrs.get("discrete", "")).split()
-        ):
-            if high >= values[0] and low <= values[-1]:
-                low = values[max(np.searchsorted(values, low, "right") - 1, 0)]
-                high = values[min(np.searchsorted(values, high), len(values) - 1)]
+        smooth = (
+            "scattered" not in grid.attrs and name not in grid.attrs.get("discrete", "").split()
+        )
+        if smooth and high >= values[0] and low <= values[-1]:
+            low = values[max(int(np.searchsorted(values, low, "right")) - 1, 0)]
+            high = values[min(int(np.searchsorted(values, high)), len(values) - 1)]
         nodes = nodes[nodes[name].between(low, high)]
         if nodes.empty:
             raise InputError(

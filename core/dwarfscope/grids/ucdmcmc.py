@@ -8,7 +8,7 @@ from typing import IO, Any
 import h5py
 import numpy as np
 import pandas as pd
-from numpy._core.multiarray import _reconstruct  # type: ignore[attr-defined]
+from numpy._core.multiarray import _reconstruct
 from numpy._core.numeric import _frombuffer  # type: ignore[attr-defined]
 
 from dwarfscope.constants import Array

@@ -1,5 +1,6 @@
 """Spectra on a fixed lattice of bins, so that like spectra share one trained estimator."""
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -117,7 +118,7 @@ class Encoding:
             raise InputError(
                 "The data are too few for a forest or a network. Add data, or use MCMC."
             )
-        self.slices = [slice(a, b) for a, b in zip(ends[:-1], ends[1:], strict=True)]
+        self.slices = [slice(a, b) for a, b in itertools.pairwise(ends)]
         self.wavelength = np.concatenate([channel.wavelength for channel in self.channels])
         self.group = np.repeat([channel.group for channel in self.channels], np.diff(ends))
         self.key = digest(

@@ -142,7 +142,7 @@ class DefaultRecipe(Recipe):
         bins = len(self.wavelength)
         result = importance[:, :bins] + importance[:, -1:] / bins
         for ends in self._pairs:
-            np.add.at(result, (slice(None), ends), importance[:, bins:-1] / 2)
+            np.add.at(result.T, ends, importance[:, bins:-1].T / 2)
         return result
 
 

@@ -12,6 +12,7 @@ from dwarfscope.inference.model import Model, wants
 from dwarfscope.settings import Settings
 
 MODEL_ERROR_RANGE = (-3.5, 0.0)  # log10 of the fraction of the local flux
+_MOST_BAND_ERROR = -0.6  # with more, any model at all would pass through a few bands
 RADIUS_RANGE = (0.2, 20.0)
 _RADIUS_RATIO_PRIOR = (1.0, 0.15)
 _TINY = np.float32(1e-30)
@@ -98,8 +99,12 @@ class Likelihood:
         for i in parts:
             suffix, pixels = f"_{i + 1}" * (len(data.parts) > 1), self._slice(data.source == i)
             if settings.error_model == "fractional":
+                low, high = (
+                    MODEL_ERROR_RANGE[0],
+                    _MOST_BAND_ERROR if data.parts[i].bands else MODEL_ERROR_RANGE[1],
+                )
                 self._errors.append(
-                    (self._add(f"log_model_error{suffix}", *MODEL_ERROR_RANGE, 0.2), pixels, 1.0)
+                    (self._add(f"log_model_error{suffix}", low, high, 0.2), pixels, 1.0)
                 )
             elif settings.error_model == "additive":
                 level = 2 * np.log10(np.median(data.reference[pixels]))

@@ -58,7 +58,8 @@ class Model:
             extras.append(("shift_kms", -self.reach, self.reach, self.reach / 5))
         for name, low, high, step in extras:
             low, high = (0, np.inf) if name == "av" and name in settings.bounds else (low, high)
-            rows.append((name, *np.clip(settings.bounds.get(name, (low, high)), low, high), step))
+            low, high = np.clip(settings.bounds.get(name, (low, high)), low, high)
+            rows.append((name, low, high, step))
         self.names = [row[0] for row in rows]
         self.low, self.high, self.step = np.array([row[1:] for row in rows], float).reshape(-1, 3).T
         stretches = 1 + _SHIFTS * self.reach / C_KMS if self.reach else [1.0]

@@ -34,7 +34,8 @@ def _apart(likelihood: Likelihood, points: Array, count: int) -> Array:
     if not len(points):
         raise InputError("No model lies within the limits and priors. Widen them.")
     physical = likelihood.free < len(likelihood.model.names)
-    scaled, chosen = (points / likelihood.step)[:, physical], []
+    scaled = (points / likelihood.step)[:, physical]
+    chosen: list[int] = []
     available = np.ones(len(points), bool)
     while available.any() and len(chosen) < count:
         chosen.append(int(available.argmax()))

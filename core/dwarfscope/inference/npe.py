@@ -20,7 +20,7 @@ from dwarfscope.inference.model import Model
 from dwarfscope.inference.observation import Observation
 from dwarfscope.inference.result import Result, collect
 from dwarfscope.inference.retrieve import generator, resample, with_priors
-from dwarfscope.inference.simulate import Simulator
+from dwarfscope.inference.simulate import Simulator, log_uniform
 from dwarfscope.progress import Steps
 from dwarfscope.settings import Settings
 from dwarfscope.storage import digest
@@ -68,11 +68,11 @@ class Estimator:
         return ndtri(((points - low)[:, self.free] / (high - low)[self.free]).clip(1e-5, 1 - 1e-5))
 
     def corrupt(self, flux: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Fluxes with a fresh model error, noise and b term; and the S/N that their errors claim."""
+        """Fluxes with a fresh model error, noise and b term; and the S/N that they claim."""
         count, channels = len(flux), len(self.encoding.channels)
 
         def spread(span: tuple[float, float], columns: int) -> Array:
-            return np.exp(rng.uniform(*np.log(span), (count, columns))).astype(np.float32)
+            return log_uniform(span, (count, columns), rng).astype(np.float32)
 
         wiggle = sum(rng.standard_normal((count, len(b)), np.float32) @ b for b in self._wiggles)
         flux = flux * np.exp(

@@ -16,6 +16,7 @@ from dwarfscope.spectra import resample
 from dwarfscope.spectra.clean import MIN_POINTS
 from dwarfscope.spectra.filters import MIN_COVERAGE, Filter
 
+_DARKEST = 0.1  # of the peak of λF_λ
 SHARPER = 1.3  # resolving powers closer than this count as equal
 FINER = 1.5  # and so do pixel widths
 
@@ -49,7 +50,9 @@ class Part:
         if self.bands:
             return np.maximum(np.abs(self.flux), self.error)
         level = resample.envelope(self.wavelength, self.flux)
-        return np.maximum(level, 1e-3 * np.median(self.error))
+        # Where a cold dwarf is nearly dark, a model's error is not a share of next to nothing.
+        floor = _DARKEST * np.max(level * self.wavelength) / self.wavelength
+        return np.maximum(np.maximum(level, floor), 1e-3 * np.median(self.error))
 
     def take(self, keep: Array) -> "Part":
         """The same part with only some of its points."""

@@ -52,7 +52,8 @@ def calibrated_parts(
         else:
             low, high = spectrum["wavelength"].values[[0, -1]]
             notes.append(
-                f"{name} spans {low:.2f}-{high:.2f} µm, and the range and exclusions leave too little of it."
+                f"{name} spans {low:.2f}-{high:.2f} µm, and the range and exclusions leave too "
+                "little of it."
             )
     if settings.photometry:
         bands = tuple(get_filter(point.filter, settings.filters) for point in settings.photometry)

@@ -10,11 +10,16 @@ from dwarfscope.grids.scattered import Scattered
 from dwarfscope.grids.subset import Subset, read_rows
 from dwarfscope.inference.encoding import Encoding
 from dwarfscope.inference.model import AV_RANGE, optical_depth, wants
-from dwarfscope.settings import Settings
+from dwarfscope.settings import Settings, Span
 from dwarfscope.storage import digest
 
 RADIUS_PRIOR = (0.6, 2.0)  # Jupiter radii, uniform in the logarithm
 _CHUNK = 10_000
+
+
+def log_uniform(span: Span, shape: int | tuple[int, int], rng: np.random.Generator) -> Array:
+    """Draws that are uniform in the logarithm."""
+    return np.exp(rng.uniform(np.log(span[0]), np.log(span[1]), shape))
 
 
 class Simulator:
@@ -57,7 +62,7 @@ class Simulator:
         if "radius_rjup" in self.space.names:
             radius = points[:, self.space.names.index("radius_rjup")]
         else:
-            radius = np.exp(rng.uniform(*np.log(RADIUS_PRIOR), len(points)))
+            radius = log_uniform(RADIUS_PRIOR, len(points), rng)
         if self.reddened:
             av = rng.uniform(self.low[-1], self.high[-1], (len(points), 1))
             points, flux = (
@@ -74,8 +79,8 @@ class Simulator:
         A share ``on_nodes`` of them are the grid's own models, not interpolated ones.
         """
         points = self.space.draw(count, rng)
-        nodes = self.space.points[self.space.weights(self.space.points)[1]] if on_nodes else []
-        if len(nodes) and not isinstance(self.space, Scattered):
+        if on_nodes and not isinstance(self.space, Scattered):
+            nodes = self.space.points[self.space.weights(self.space.points)[1]]
             real = min(int(on_nodes * count), 10 * len(nodes))
             points[:real] = np.resize(rng.permutation(nodes), (real, points.shape[1]))
         return self._observe(points, np.exp(self.space.weights(points)[0] @ self._table), rng)

@@ -15,7 +15,7 @@ from dwarfscope.inference.result import Result
 from dwarfscope.inference.retrieve import generator
 from dwarfscope.physics import tracks
 from dwarfscope.physics.luminosity import luminosity, observed
-from dwarfscope.spectra.classify import Classification, classify
+from dwarfscope.spectra.classify import UNLIKE_ANY_STANDARD, Classification, classify
 from dwarfscope_assets import ROOT
 
 DRAWS = 2000
@@ -23,8 +23,6 @@ DRAWS = 2000
 FILIPPAZZO = (1.546e-4, -1.606e-2, 6.318e-1, -1.191e1, 1.155e2, -7.005e2, 4.747e3)
 FILIPPAZZO_SCATTER = 113.0
 _TYPED = (6.0, 28.75)  # T9 is the last standard, so a match to it says only "this cold or colder"
-_CALIBRATED_TYPES = (10.0, 27.0)
-_UNLIKE_ANY_STANDARD = 0.3
 _DISAGREEMENT = 0.08  # in ln Teff
 
 
@@ -47,13 +45,6 @@ def constants() -> dict[str, Any]:
 def type_relation(number: Array | float) -> Array:
     """The published Teff of a spectral type (0 is M0)."""
     return np.polyval(FILIPPAZZO, number)
-
-
-def type_terms(kind: Classification) -> Array:
-    """What the correction to the published relation depends on: type, and redness for the type."""
-    position = (np.clip(kind.number, *_CALIBRATED_TYPES) - 15) / 10
-    red = np.clip(np.nan_to_num(kind.colour_excess), -0.5, 0.9)
-    return np.array([1, position, position**2, red, red * position])
 
 
 def spectral_type(problem: Problem, best: Result | None) -> Classification | None:
@@ -144,13 +135,18 @@ def _from_luminosity(
 
 def teff_of_type(
     kind: Classification | None, terms: Mapping[str, Any]
-) -> tuple[float, float] | None:
-    """The Teff of a type and its scatter in ln Teff; None if the relation does not apply."""
-    if not (kind and _TYPED[0] <= kind.number <= _TYPED[1] and kind.misfit < _UNLIKE_ANY_STANDARD):
+) -> tuple[float, list[float]] | None:
+    """The Teff of a type, and its scatter in ln Teff below and above; None if it does not apply."""
+    if not (kind and _TYPED[0] <= kind.number <= _TYPED[1] and kind.misfit < UNLIKE_ANY_STANDARD):
         return None
-    whole = kind.in_typing_range and np.isfinite(kind.colour_excess)
-    centre = type_relation(kind.number) * np.exp(type_terms(kind) @ terms["type_coefficients"])
-    return float(centre), terms["type_scatter" if whole else "partial_type_scatter"]
+    return float(type_relation(kind.number)), terms[
+        "type_scatter" if kind.in_typing_range else "partial_type_scatter"
+    ]
+
+
+def _scattered(teff: Array | float, scatter: Sequence[float], rng: np.random.Generator) -> Array:
+    normal = rng.normal(size=DRAWS)
+    return teff * np.exp(normal * np.where(normal < 0, *scatter))
 
 
 def _from_spectrum(
@@ -160,7 +156,7 @@ def _from_spectrum(
     rng: np.random.Generator,
 ) -> tuple[Array, str] | None:
     if typed := teff_of_type(kind, terms):
-        return typed[0] * np.exp(typed[1] * rng.normal(size=DRAWS)), "type"
+        return _scattered(*typed, rng), "type"
     if not results:
         return None
     samples = [
@@ -168,7 +164,7 @@ def _from_spectrum(
         for r in results
     ]
     teff = _mixture(samples, grid_weights(results), rng)
-    return teff * np.exp(terms["grid_scatter"] * rng.normal(size=DRAWS)), "grids"
+    return _scattered(teff, terms["grid_scatter"], rng), "grids"
 
 
 def adopt(
@@ -195,8 +191,11 @@ def _disagreement(adopted: Adopted, best: Result) -> list[str]:
     if abs(np.log(shape / middle)) < _DISAGREEMENT or low < shape < high:
         return []
     return [
-        f"Shape and luminosity disagree: {best.model.subset.title} fits the shape at {shape:.0f} K and "
-        f"{best.median('radius_rjup'):.2f} Jupiter radii, while luminosity and age give {middle:.0f} K and "
-        f"{np.median(adopted.draws['radius_rjup']):.2f}. Trust the luminosity, unless the object is a "
+        f"Shape and luminosity disagree: {best.model.subset.title} fits the shape at {shape:.0f} "
+        "K and "
+        f"{best.median('radius_rjup'):.2f} Jupiter radii, while luminosity and age give "
+        f"{middle:.0f} K and "
+        f"{np.median(adopted.draws['radius_rjup']):.2f}. Trust the luminosity, unless the object "
+        "is a "
         "binary or the age is wrong."
     ]

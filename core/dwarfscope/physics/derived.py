@@ -83,7 +83,7 @@ def derive(draws: Mapping[str, Array]) -> dict[str, Array]:
 
 
 def temperature_profile(draws: Mapping[str, Array]) -> xr.Dataset | None:
-    """The band of T(P), from ``t_bottom`` and the fractions ``t_node_1``, ``t_node_2``, … upward."""
+    """The band of T(P), from ``t_bottom`` and the fractions ``t_node_1``, … upward."""
     count = 0
     while f"t_node_{count + 1}" in draws:
         count += 1
@@ -91,7 +91,7 @@ def temperature_profile(draws: Mapping[str, Array]) -> xr.Dataset | None:
         return None
     factors = [draws["t_bottom"], *(draws[f"t_node_{i + 1}"] for i in range(count))]
     nodes = np.cumprod([factor.ravel() for factor in factors], axis=0)[::-1]
-    log_pressure = np.linspace(*np.log10(PRESSURE_RANGE_BAR), 10 * count + 1)
+    log_pressure = np.log10(np.geomspace(*PRESSURE_RANGE_BAR, 10 * count + 1))
     temperature = make_interp_spline(log_pressure[::10], nodes, k=2)(log_pressure)
     band = np.percentile(temperature, [16, 50, 84], axis=1)
     variables = {

@@ -141,7 +141,7 @@ def _youngest(age: float) -> tuple[Array, Array]:
 
 
 def largest_radius(teff: float, span: Span | None) -> float:
-    """The largest radius that any track gives up to this Teff, at all but the youngest 5% of ages."""
+    """The largest radius on any track up to this Teff, at all but the youngest 5% of ages."""
     temperature, radius = _youngest(float(ages(span, np.array(0.05))))
     allowed = radius[temperature < teff + 100]
     return 1.1 * float(allowed.max()) if len(allowed) else np.inf

@@ -12,13 +12,13 @@ from dwarfscope.spectra.examples import examples
 from dwarfscope.spectra.schema import usable
 
 TYPES = [f"{letter}{digit}" for letter in "MLT" for digit in range(10)]
+UNLIKE_ANY_STANDARD = 0.25  # the misfit above which a type means little
 TYPING_RANGE = (0.9, 1.4)
 _EDGES = np.exp(np.arange(np.log(0.9), np.log(2.36), 1 / 200))
 WAVELENGTH = np.sqrt(_EDGES[1:] * _EDGES[:-1])
 _STANDARD_POWER = 120.0
 _FLOOR = 0.02  # of the local flux: no standard matches better than this
 _MIN_BINS = 30
-_COLOUR_BANDS = ((1.17, 1.33), (2.02, 2.28))
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,6 @@ class Classification:
     chi2: Array  # reduced, for each standard
     used: Array
     misfit: float  # of the standard that best matches the whole spectrum
-    colour_excess: float  # ln of the K/J flux ratio over the standard's; NaN without both
 
     @property
     def name(self) -> str:
@@ -75,12 +74,6 @@ def standards() -> Array:
     return np.array(rows)
 
 
-def _colour(flux: Array, good: Array) -> float:
-    bands = [good & (low <= WAVELENGTH) & (high >= WAVELENGTH) for low, high in _COLOUR_BANDS]
-    j, k = (flux[band].mean() if band.sum() > 10 else np.nan for band in bands)
-    return float(np.log(k / j)) if j > 0 and k > 0 else np.nan
-
-
 def classify(spectra: Sequence[tuple[Array, Array, Array]]) -> Classification | None:
     """Type the spectrum (wavelength, flux, error) that best covers 0.9-1.4 µm.
 
@@ -114,5 +107,4 @@ def classify(spectra: Sequence[tuple[Array, Array, Array]]) -> Classification | 
         chi2=chi2,
         used=used,
         misfit=float(misfit(flux[good], error[good], whole, level[good]).min()),
-        colour_excess=_colour(flux, good) - _colour(standard, good),
     )

@@ -33,7 +33,7 @@ class Pixels:
         for name in ("wavelength", "flux", "error", "power", "mask"):
             setattr(self, name, getattr(self, name)[index])
 
-    def count(self, reason: str, number: int) -> None:
+    def count(self, reason: str, number: int | np.integer) -> None:
         """Record how many pixels had a fault."""
         if number:
             self.counts[reason] = int(number)
@@ -91,7 +91,7 @@ def clean(
     return pixels
 
 
-def _require(count: int, pixels: Pixels) -> None:
+def _require(count: int | np.integer, pixels: Pixels) -> None:
     if count < MIN_POINTS:
         faults = "".join(f"; {number:,} {reason}" for reason, number in pixels.counts.items())
         raise InputError(
@@ -104,7 +104,7 @@ def _settle_errors(pixels: Pixels, snr: float | None) -> None:
     good = ~pixels.mask
     flux = pixels.flux[good]
     positive = (pixels.error > 1e-100) & (pixels.error < 1e100)
-    pixels.has_uncertainty = np.mean(positive[good]) > 0.3
+    pixels.has_uncertainty = bool(np.mean(positive[good]) > 0.3)
     if snr is not None:
         pixels.error[good] = np.maximum(np.abs(flux), 0.1 * np.median(np.abs(flux))) / snr
         pixels.notes.append(f"The errors were set to give S/N = {snr:g}, as asked.")

@@ -87,7 +87,7 @@ def is_pixel_number(values: Array) -> bool:
 
 def _is_ordered(values: Array) -> bool:
     step = np.diff(values[np.isfinite(values)])
-    return len(step) > 0 and max(np.mean(step > 0), np.mean(step < 0)) > 0.9
+    return len(step) > 0 and bool(max(np.mean(step > 0), np.mean(step < 0)) > 0.9)
 
 
 def _is_label(values: Array) -> bool:

@@ -1,6 +1,7 @@
 """FITS spectra, recognised by their structure: tables, stacks of rows, and WCS images."""
 
 import io
+import itertools
 import re
 
 import numpy as np
@@ -74,7 +75,7 @@ def _table_columns(hdu: fits.BinTableHDU) -> list[Column]:
 def _check_orders(wavelengths: list[Array], what: str, remedy: str) -> None:
     """Orders overlap a little; spectra that share most of their range are different objects."""
     spans = sorted((np.nanmin(w), np.nanmax(w)) for w in wavelengths if np.isfinite(w).any())
-    for (low, high), (next_low, next_high) in zip(spans, spans[1:], strict=False):  # noqa: RUF007
+    for (low, high), (next_low, next_high) in itertools.pairwise(spans):
         if min(high, next_high) - next_low > 0.8 * min(high - low, next_high - next_low):
             raise InputError(
                 f"The file holds {len(spans)} spectra of the same wavelengths, in separate "
@@ -130,7 +131,7 @@ def _from_images(images: list[fits.ImageHDU]) -> RawTable:
 
 def _is_wavelength_row(row: Array) -> bool:
     step = np.diff(row[np.isfinite(row) & (row > 0)])
-    return len(step) > 1 and max(np.mean(step > 0), np.mean(step < 0)) > 0.97
+    return len(step) > 1 and bool(max(np.mean(step > 0), np.mean(step < 0)) > 0.97)
 
 
 def _band_name(description: str) -> str:

@@ -88,14 +88,15 @@ def parse_photometry(text: str) -> Photometry:
     """Read ``2MASS.J=15.32+-0.05``, ``MIRI.F1000W=0.8+-0.1mJy`` or the limit ``WISE.W4>9.1``."""
     if not (match := _POINT.fullmatch(text)):
         raise InputError(
-            f"'{text}' is not a measurement. Write FILTER=VALUE+-ERROR, such as 2MASS.J=15.32+-0.05."
+            f"'{text}' is not a measurement. Write FILTER=VALUE+-ERROR, such as "
+            "2MASS.J=15.32+-0.05."
         )
     name, sign, value, error, unit = match.groups()
     return Photometry(name, float(value), float(error or 0), _unit(unit), sign != "=")
 
 
 def read_photometry(source: str | Path | bytes) -> tuple[Photometry, ...]:
-    """A table with columns ``filter``, ``magnitude`` or ``flux``, ``error``, ``unit``, ``limit``."""
+    """A table of ``filter``, ``magnitude`` or ``flux``, ``error``, ``unit``, ``limit``."""
     text = decode(source if isinstance(source, bytes) else load_bytes(Path(source)))
     points = []
     for line, row in read_records(text, _HEADINGS, ("filter", "value")):
@@ -131,7 +132,7 @@ def read_records(
         with parsing("the table"):
             rows = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
             place: dict[str, int] = {}
-            about = {}
+            about: dict[str, str] = {}
             for index, cell in enumerate(next(rows)):
                 name, _, unit = cell.strip("# ").replace("[", "(").partition("(")
                 name = re.sub(r"[\s-]+", "_", name.strip().lower())

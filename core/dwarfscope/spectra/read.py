@@ -126,7 +126,7 @@ def read_spectrum(
         "available_columns": list(titles.values()),
         "columns": [titles[id(c)] for c in (roles.wavelength, roles.flux, roles.error) if c],
         "wavelength_unit": wavelength_unit,
-        "has_uncertainty": bool(pixels.has_uncertainty),
+        "has_uncertainty": pixels.has_uncertainty,
         **pixels.as_read,
         "resolving_power": float(np.nanmedian(pixels.power)) if (pixels.power > 0).any() else None,
         "cleaning": pixels.counts,
@@ -161,7 +161,8 @@ def _untangle(roles: Roles) -> list[str]:
                 )
             roles.flux, roles.error = roles.error, roles.flux
             return [
-                "The flux column has no name; the larger of two was taken as flux, the other as error."
+                "The flux column has no name; the larger of two was taken as flux, the other as "
+                "error."
             ]
     return ["The flux column has no name that says so; it was chosen by position."]
 

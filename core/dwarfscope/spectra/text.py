@@ -172,7 +172,10 @@ def _header(lines: list[str], separator: str, width: int) -> list[tuple[str, str
 
 def _remark(lines: list[str], subject: str) -> str:
     """The unit that a remark such as ``# flux in Jy`` or ``# Flux unit: Jy`` gives."""
-    pattern = rf"(?i)\b(?:{subject})[\w ]{{0,12}}?(?:\s+in\s+|\s*[:=]\s*|\s*[(\[])(?:units of )?([^,;\]\n]+)"
+    pattern = (
+        rf"(?i)\b(?:{subject})[\w ]{{0,12}}?(?:\s+in\s+|\s*[:=]\s*|\s*[(\[])(?:units of "
+        r")?([^,;\]\n]+)"
+    )
     for text in re.findall(pattern, "\n".join(lines)):
         for candidate in (text.strip(" .'\""), text.split(")")[0], (text.split() or [""])[0]):
             if units.parse_unit(candidate) is not None:
@@ -214,7 +217,7 @@ def read_text(text: str) -> RawTable:
     )
     above = [line[:2000] for line in lines[:start] if line.strip(" \t,;")]
     values = [_numbers(frame[i], decimal) for i in range(width)]
-    has_number = np.isfinite(values).any(axis=0)
+    has_number = np.any(np.isfinite(values), axis=0)
     columns = [
         Column(
             name,

@@ -110,7 +110,8 @@ def start(output: Path, record: dict[str, Any], ids: set[str], overwrite: bool) 
                 row.get("status") != "failed"
             ):  # a failed file that has since been mended runs again
                 raise InputError(
-                    f"{output} has a row for {row.get('file')}, which has since changed or gone. {_OTHER}"
+                    f"{output} has a row for {row.get('file')}, which has since changed or gone. "
+                    f"{_OTHER}"
                 )
     # The table is emptied before the record changes, so old rows never stand under new settings.
     with atomic(output) as scratch:

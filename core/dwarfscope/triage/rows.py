@@ -191,7 +191,7 @@ def triage_batch(
         for (case, model, recipe), found in zip(members, forest.neighbours(features), strict=True):
             with case.guarded():
                 case.results.append(annotate(from_forest(model, recipe, forest, *found), 0))
-    rows = []
+    rows: list[Row] = []
     for case in cases:
         yield Progress(case.target.name, len(rows) / len(cases))
         rows.append(_row(case, refine))

@@ -45,7 +45,8 @@ def evaluate(
         print_json(numbers)
         return
     say(
-        f"Trained on {found.attrs['train']} in {numbers['train_seconds']:.1f} s; tested on {numbers['n_test']} models of {found.attrs['test']}."
+        f"Trained on {found.attrs['train']} in {numbers['train_seconds']:.1f} s; tested on "
+        f"{numbers['n_test']} models of {found.attrs['test']}."
     )
     print_table(
         ["Parameter", "R²"], [(symbol(name), f"{r2:.3f}") for name, r2 in numbers["r2"].items()]

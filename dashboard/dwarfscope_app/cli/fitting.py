@@ -175,7 +175,12 @@ def fit(
         resolving_power=resolving_power,
         extension=extension,
     )
-    given = {"abs_mag": abs_mag, "mag": mag, "age": parsing.age(age), "methods": method}
+    given: dict[str, Any] = {
+        "abs_mag": abs_mag,
+        "mag": mag,
+        "age": parsing.age(age),
+        "methods": method,
+    }
     known = (
         dict(dwarfscope.example(files[0].removeprefix(EXAMPLE)).options)
         if example_options and files and files[0].startswith(EXAMPLE)
@@ -195,7 +200,7 @@ def fit(
         fixed=parsing.fixed(fix or ()),
         priors=parsing.priors(prior or ()),
         mass=parsing.measurement(mass, "mass", "45+-3"),
-        photometry=(*(phot or ()), *(dwarfscope.read_photometry(phot_table) if phot_table else ())),  # type: ignore[arg-type]
+        photometry=(*(phot or ()), *(dwarfscope.read_photometry(phot_table) if phot_table else ())),
         filters={
             name: dwarfscope.read_filter(file) for name, file in parsing.files(filter or ()).items()
         },
@@ -244,7 +249,10 @@ def export(
     what: Annotated[
         str,
         Argument(
-            help="report.html, table.csv, table.tex, spectrum.svg, spectrum.pdf, corner.svg, corner.pdf, repeat.txt or references.bib."
+            help=(
+                "report.html, table.csv, table.tex, spectrum.svg, spectrum.pdf, corner.svg, "
+                "corner.pdf, repeat.txt or references.bib."
+            )
         ),
     ],
     output: Annotated[

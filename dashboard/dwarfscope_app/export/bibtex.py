@@ -6,7 +6,7 @@ from functools import cache
 import xarray as xr
 
 from dwarfscope.physics.tracks import BIBCODES, TITLES
-from dwarfscope.results import fit_nodes, node, settings_of, spectra_of
+from dwarfscope.results import fit_nodes, leaf, node, settings_of, spectra_of
 from dwarfscope.spectra.examples import examples
 from dwarfscope.tree import about
 from dwarfscope_app.export.tables import tex
@@ -50,7 +50,7 @@ def _from_bibcode(bibcode: str, citation: str) -> str:
 
 def references(fit: xr.DataTree) -> str:
     """The entries for the spectra, grids, methods, standards and tracks."""
-    wanted, adopted = {"2025ApJ...988...31L": ""}, about(node(fit, "adopted"))
+    wanted, adopted = {"2025ApJ...988...31L": ""}, about(leaf(fit, "adopted"))
     for facts in map(about, fit_nodes(fit)):
         wanted |= {facts["bibcode"]: facts["citation"]} | _METHODS.get(facts["method"], {})
     for spectrum in spectra_of(fit):

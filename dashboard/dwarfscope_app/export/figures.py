@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from scipy.ndimage import gaussian_filter
 
 from dwarfscope.parameters import label
-from dwarfscope.results import fit_nodes, node
+from dwarfscope.results import fit_nodes, leaf
 from dwarfscope.tree import about
 from dwarfscope_app import curves
 from dwarfscope_app.layers import MAX_PARAMETERS, layers_of, plottable, span_of
@@ -28,7 +28,7 @@ def _saved(figure: Figure, form: str) -> bytes:
 
 def spectrum(fit: xr.DataTree, form: str = "svg") -> bytes:
     """The data, each grid's median model and 68% band, and the residuals."""
-    results, observed = fit_nodes(fit, ranked=True), node(fit, "observed")
+    results, observed = fit_nodes(fit, ranked=True), leaf(fit, "observed")
     found, scale = curves.pieces(fit, results[0])
     factor = curves.factors(found, scale)
     x, flux = observed["wavelength"].values, observed["flux"].values * factor
@@ -47,7 +47,7 @@ def spectrum(fit: xr.DataTree, form: str = "svg") -> bytes:
             *cut(x[own], flux[own]), color="black", label=None if i else "Data", zorder=3, **style
         )
         for result in results:
-            facts, prediction = about(result), node(result, "prediction")
+            facts, prediction = about(result), leaf(result, "prediction")
             low, median, high, sigma = (
                 prediction[n].values * factor for n in ("low", "median", "high", "sigma")
             )

@@ -86,11 +86,13 @@ def python(fit: xr.DataTree) -> str:
         options = [f"{key}={value!r}" for key, value in _reading(spectrum).items()]
         if "example" in spectrum.attrs:
             lines.append(
-                f"    dwarfscope.example({spectrum.attrs['example']!r}).spectrum({', '.join(options)}),"
+                "    "
+                f"dwarfscope.example({spectrum.attrs['example']!r}).spectrum({', '.join(options)}),"
             )
         else:
             lines.append(
-                f"    dwarfscope.read_spectrum({', '.join([repr(spectrum.attrs['name']), *options])}),"
+                "    "
+                f"dwarfscope.read_spectrum({', '.join([repr(spectrum.attrs['name']), *options])}),"
             )
     lines += ["]", "fit = dwarfscope.fit(", "    spectra,"]
     for name, value in _changed(fit).items():

@@ -20,7 +20,10 @@ _DASHES = ("solid", "dashed", "dotted")
 def coverage(calibration: xr.Dataset) -> figure:
     """Coverage against the stated level; the band is what chance allows (2σ) a sound method."""
     facts, level = calibration.attrs, calibration["level"].values
-    title = f"{METHODS[facts['method']]} on {facts['title']}, {facts['recipe']} recipe, {facts['trials']} spectra"
+    title = (
+        f"{METHODS[facts['method']]} on {facts['title']}, {facts['recipe']} recipe, "
+        f"{facts['trials']} spectra"
+    )
     plot = canvas(
         "Stated probability of the interval",
         "Share that holds the truth",

@@ -30,9 +30,10 @@ def tiled(plots: Sequence[figure], across: int) -> LayoutDOM:
 def real_versus_predicted(evaluation: xr.DataTree) -> LayoutDOM:
     """One panel per parameter of what `evaluate` returns, with its R²."""
     plots = []
-    for name in evaluation["parameter"].values.tolist()[:_MAX_PANELS]:
+    for name in evaluation.dataset["parameter"].values.tolist()[:_MAX_PANELS]:
         real, predicted, r2 = (
-            evaluation[key].sel(parameter=name).values for key in ("real", "predicted", "r2")
+            evaluation.dataset[key].sel(parameter=name).values
+            for key in ("real", "predicted", "r2")
         )
         low, high = min(real.min(), predicted.min()), max(real.max(), predicted.max())
         ends = low - 0.06 * (high - low), high + 0.06 * (high - low)
@@ -62,7 +63,7 @@ def real_versus_predicted(evaluation: xr.DataTree) -> LayoutDOM:
 def importance(
     shares: xr.Dataset, colour: str, backdrop: tuple[Array, Array] | None = None, *, title: str = ""
 ) -> figure:
-    """Each parameter's importance against wavelength, in rows, over a spectrum (wavelength, flux)."""
+    """Each parameter's importance in a row of its own, over a spectrum (wavelength, flux)."""
     names = [*[str(name) for name in shares.data_vars if name != "joint"][:_MAX_PANELS], "joint"]
     x = shares["wavelength"].values
     kind = "log" if x.max() / x.min() > 5 else "linear"
@@ -108,7 +109,7 @@ def depths(evaluations: Mapping[str, xr.DataTree]) -> figure:
     """How deep the trees of each labelled forest grew."""
     plot, items = canvas("Tree depth (splits)", "Share of trees", height=260, tools=False), []
     for name, evaluation in evaluations.items():
-        values, counts = np.unique(evaluation["depth"].values, return_counts=True)
+        values, counts = np.unique(evaluation.dataset["depth"].values, return_counts=True)
         bars = plot.vbar(
             x=values,
             top=counts / counts.sum(),
@@ -116,7 +117,7 @@ def depths(evaluations: Mapping[str, xr.DataTree]) -> figure:
             alpha=0.55,
             color=grid_colour(evaluation.attrs["grid"]),
         )
-        items.append((f"{name}: mean {evaluation['depth'].values.mean():.1f}", [bars]))
+        items.append((f"{name}: mean {evaluation.dataset['depth'].values.mean():.1f}", [bars]))
     add_legend(plot, items, orientation="vertical", spacing=0)
     return plot
 

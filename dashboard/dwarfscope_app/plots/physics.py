@@ -6,7 +6,7 @@ from bokeh.models import Range1d
 from bokeh.plotting import figure
 
 from dwarfscope.physics.tracks import load_tracks
-from dwarfscope.results import node, settings_of
+from dwarfscope.results import leaf, settings_of
 from dwarfscope.tree import about
 from dwarfscope_app.palette import ACCENT, GREY
 from dwarfscope_app.plots.style import WAVELENGTH, add_legend, canvas, ink
@@ -16,7 +16,7 @@ _MASSES = (5, 10, 13, 20, 30, 45, 60, 72, 80, 90, 105, 150, 300)
 
 def spectral_type(fit: xr.DataTree) -> figure:
     """The spectrum over its best standard; the typing range is drawn in full."""
-    found = node(fit, "spectral_type")
+    found = leaf(fit, "spectral_type")
     x, flux, used = found["wavelength"].values, found["flux"].values, found["used"].values
     peak = np.nanpercentile(flux, 99)
     plot = canvas(WAVELENGTH, "Relative F_λ", height=300, y_range=(-0.05, 1.25))
@@ -36,7 +36,7 @@ def spectral_type(fit: xr.DataTree) -> figure:
 
 def tracks(fit: xr.DataTree) -> figure:
     """Luminosity against age for several masses, with the object's draws."""
-    adopted = node(fit, "adopted")
+    adopted = leaf(fit, "adopted")
     shares = about(adopted)["tracks"]
     name = max(shares, key=shares.get) if shares else settings_of(fit).tracks
     model, log_lbol = load_tracks(name), adopted["log_lbol"].values

@@ -1,6 +1,7 @@
 """Spectra, with models, residuals, masks and the molecular bands."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,7 +11,7 @@ from bokeh.plotting import figure
 
 from dwarfscope.constants import Array
 from dwarfscope.inference.prepare import calibrated_parts
-from dwarfscope.results import fit_nodes, node, settings_of, spectra_of
+from dwarfscope.results import fit_nodes, leaf, settings_of, spectra_of
 from dwarfscope.settings import Span
 from dwarfscope.spectra.schema import usable
 from dwarfscope.tree import about
@@ -36,9 +37,16 @@ def spectral_canvas(
     margin = (high / low) ** 0.01 * (1.08 if len(wavelength) < 50 else 1)
     kind = "log" if scale.logarithmic else "linear"
     plot = canvas(
-        WAVELENGTH, scale.label, height=height, title=title, x_axis_type=kind, y_axis_type=kind, min_border_left=64,
-        x_range=Range1d(low / margin, high * margin), y_range=Range1d(scale.low, scale.high),
-    )  # fmt: skip
+        WAVELENGTH,
+        scale.label,
+        height=height,
+        title=title,
+        x_axis_type=kind,
+        y_axis_type=kind,
+        min_border_left=64,
+        x_range=Range1d(low / margin, high * margin),
+        y_range=Range1d(scale.low, scale.high),
+    )
     if scale.logarithmic:
         _log_ticks(plot)
     wide = high / low > 5
@@ -144,7 +152,7 @@ def spectrum(
 def draw_data(
     plot: figure, fit: xr.DataTree, found: Sequence[curves.Piece], scale: Scale
 ) -> list[object]:
-    observed, factor = node(fit, "observed"), curves.factors(found, scale)
+    observed, factor = leaf(fit, "observed"), curves.factors(found, scale)
     x, y, error = (
         observed["wavelength"].values,
         observed["flux"].values * factor,
@@ -182,7 +190,7 @@ def _unfitted(
     fit: xr.DataTree, found: Sequence[curves.Piece], scale: Scale
 ) -> list[tuple[Array, Array, bool]]:
     """The data that were in range but outside the grids: wavelength, flux, and whether bands."""
-    fitted, result = node(fit, "observed")["wavelength"].values, []
+    fitted, result = leaf(fit, "observed")["wavelength"].values, []
     for part in calibrated_parts(spectra_of(fit), settings_of(fit))[0]:
         piece = next((p for p in found if p.name == part.name), None)
         own = fitted[piece.pixels] if piece else np.array([np.nan])
@@ -218,7 +226,7 @@ def fit_spectrum(
     results = best if results is None else results
     found, scale = curves.pieces(fit, best[0])
     observed, factor, rest = (
-        node(fit, "observed"),
+        leaf(fit, "observed"),
         curves.factors(found, scale),
         _unfitted(fit, found, scale),
     )
@@ -248,9 +256,10 @@ def fit_spectrum(
     if scale.logarithmic:
         _log_ticks(below)
     below.add_layout(BoxAnnotation(bottom=-1, top=1, fill_color=GREY, fill_alpha=0.2, line_alpha=0))
-    items, spreads = [], []
+    items: list[tuple[str, list[Any]]] = []
+    spreads = []
     for i, result in reversed(list(enumerate(results))):
-        facts, prediction = about(result), node(result, "prediction")
+        facts, prediction = about(result), leaf(result, "prediction")
         colour = colours[i] if colours else grid_colour(facts["grid"])
         low, median, high = (prediction[name].values * factor for name in ("low", "median", "high"))
         sigma = prediction["sigma"].values * factor

@@ -19,12 +19,18 @@ def thumbnail(letters: str) -> str:
         f"{2 * i},{26 - max(THUMBNAIL_LEVELS.find(letter), 0)}"
         for i, letter in enumerate(str(letters)[:60])
     )
-    return f'<svg width="96" height="20" viewBox="0 0 120 27" preserveAspectRatio="none"><polyline points="{points}" fill="none" stroke="currentColor"/></svg>'
+    return (
+        '<svg width="96" height="20" viewBox="0 0 120 27" preserveAspectRatio="none"><polyline '
+        f'points="{points}" fill="none" stroke="currentColor"/></svg>'
+    )
 
 
 def teff_against_type() -> tuple[figure, ColumnDataSource]:
     """An empty plot, and the source whose ``x``, ``y``, ``name`` and ``odd`` fill it."""
-    title = "Flagged spectra are orange; the line is the field relation. Select dots to tick their rows."
+    title = (
+        "Flagged spectra are orange; the line is the field relation. Select dots to tick their "
+        "rows."
+    )
     plot = canvas(
         "Spectral type",
         f"Adopted {label('teff')}",

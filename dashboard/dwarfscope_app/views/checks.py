@@ -98,7 +98,8 @@ class ChecksView(View):
             shown.append(ui.row(ui.figure(plots.coverage(calibration)), numbers))
         shown = shown or [
             ui.empty(
-                "Press Measure to fit simulated spectra and see how often the intervals hold the truth."
+                "Press Measure to fit simulated spectra and see how often the intervals hold the "
+                "truth."
             )
         ]
         shown.append(ui.heading("Neural posterior: training", "losses"))
@@ -110,7 +111,7 @@ class ChecksView(View):
             )
             self.losses.objects, self._epochs = [ui.empty(how)], -1
             return [*shown, self.losses]
-        curves = results.node(networks[0], "losses")
+        curves = results.leaf(networks[0], "losses")
         self.losses.objects = [
             ui.figure(
                 plots.losses({name: curves[name].values for name in ("training", "validation")})
@@ -123,7 +124,8 @@ class ChecksView(View):
             ui.heading("Neural posterior: what it predicts", "spectrum"),
             ui.figure(plots.fit_spectrum(self.state.fit, networks)),
             ui.heading(
-                f"Neural posterior: is it right for this spectrum, on {about(networks[0])['title']}?",
+                "Neural posterior: is it right for this spectrum, on "
+                f"{about(networks[0])['title']}?",
                 "lc2st",
             ),
             self.test_button if tested is None else ui.figure(plots.lc2st(tested)),

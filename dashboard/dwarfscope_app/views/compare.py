@@ -165,7 +165,8 @@ class CompareView(View):
         if not known:
             self.cells.objects = [
                 ui.empty(
-                    "Press All pairs to fill the matrix: about two seconds for each pair the first time."
+                    "Press All pairs to fill the matrix: about two seconds for each pair the "
+                    "first time."
                 )
             ]
             return
@@ -185,7 +186,7 @@ class CompareView(View):
     def _show_overlay(self, *events: object) -> None:
         DARK.set(self.state.dark)
         used, spectra = compare.at_equal_parameters(
-            *self._asked[:2], self._used, self.teff.value, self.logg.value
+            self._asked[0], self._asked[1], self._used, self.teff.value, self.logg.value
         )
         title = ", ".join(
             f"{text} = {used[name]:g}"
@@ -215,7 +216,7 @@ class CompareView(View):
         first = self._pair[0].attrs
         shares = [
             plots.importance(
-                results.node(e, "importance").to_dataset(),
+                results.leaf(e, "importance"),
                 grid_colour(e.attrs["grid"]),
                 title=f"Trained on {e.attrs['train']}",
             )

@@ -67,9 +67,14 @@ class DataView(View):
         )
         fields = list(self.inputs.values())
         self.corrections = ui.column(
-            ui.row(*fields[:2]), ui.row(*fields[2:4]), ui.row(*fields[4:]),
-            ui.row(ui.button("Read again", self._reread, primary=True), ui.button("Remove this file", self._remove)),
-        )  # fmt: skip
+            ui.row(*fields[:2]),
+            ui.row(*fields[2:4]),
+            ui.row(*fields[4:]),
+            ui.row(
+                ui.button("Read again", self._reread, primary=True),
+                ui.button("Remove this file", self._remove),
+            ),
+        )
         typed = pmui.TextAreaInput(
             label="Photometry, one band per line",
             placeholder="WISE.W2=12.26+-0.03\nMIRI.F1000W=1.2+-0.1mJy\nWISE.W4>8.9",

@@ -152,14 +152,14 @@ class ExploreView(View):
             bands=bool(data and any(part.bands for part in data.parts)),
         )
         self.plot = spectral_canvas(x, self.scale, height=290, title=" ")
-        self.plot.name, self.plot.title.text_font_size = "explore", "14px"
+        self.plot.title.update(name="readout", text_font_size="14px")
         # Spectra are lines, broken between instruments; photometry is dots.
         self._dots = (
-            np.array([bool(data.parts[i].bands) for i in data.source])
+            np.array([bool(data.parts[i].bands) for i in data.source.tolist()])
             if data
             else np.zeros(len(x), bool)
         )
-        self._breaks = (
+        self._breaks: Array | list[int] = (
             np.flatnonzero(
                 np.diff(data.source[~self._dots]) | (np.diff(np.log(x[~self._dots])) > 0.03)
             )

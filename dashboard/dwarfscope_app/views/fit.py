@@ -55,7 +55,7 @@ def _card(entries: list[dict[str, Any]], rank: int) -> Markup:
             *(_value(e, name) for e in entries),
         )
         for name in wording.parameter_names(entries)
-    ]  # type: ignore[arg-type]
+    ]
     rows.append(("Reduced χ²", *(f"{e['chi2_reduced']:.1f}" for e in entries)))
     rows.append(("Seconds", *(f"{e['seconds']:.2f}" for e in entries)))
     main = next((e for e in reversed(entries) if e["method"] == "mcmc"), entries[-1])
@@ -137,7 +137,8 @@ class FitView(View):
                 style="lead",
             ) + ui.tag(
                 "p",
-                f"A random forest ranks the grids and MCMC refines each. With a distance, luminosity and age give radius and mass. Age assumed: {age}.",
+                "A random forest ranks the grids and MCMC refines each. With a distance, "
+                f"luminosity and age give radius and mass. Age assumed: {age}.",
                 style="muted",
             )
             self._show_verdict()
@@ -173,7 +174,7 @@ def _context(fit: xr.DataTree) -> list[Any]:
         beside.append(
             ui.column(ui.heading("Spectral type", "type"), ui.figure(plots.spectral_type(fit)))
         )
-    if "log_lbol" in results.node(fit, "adopted"):
+    if "log_lbol" in results.leaf(fit, "adopted"):
         beside.append(
             ui.column(
                 ui.heading("On the evolutionary tracks", "tracks"), ui.figure(plots.tracks(fit))
@@ -188,7 +189,7 @@ def _context(fit: xr.DataTree) -> list[Any]:
     for result in results.fit_nodes(fit, ranked=True):
         if "temperature_profile" in result:
             plot = temperature_profile(
-                results.node(result, "temperature_profile").to_dataset(),
+                results.leaf(result, "temperature_profile"),
                 grid_colour(about(result)["grid"]),
             )
             below += [

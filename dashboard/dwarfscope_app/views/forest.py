@@ -19,7 +19,7 @@ from dwarfscope_app.views.base import View, select
 
 
 def _first_spectrum(fit: xr.DataTree) -> tuple[Any, Any, Any] | None:
-    observed = results.node(fit, "observed")
+    observed = results.leaf(fit, "observed")
     own = observed["source"].values == 0
     if about(observed)["parts"][0]["bands"]:
         return None
@@ -40,7 +40,7 @@ def _like_the_fit(fit: xr.DataTree, grid: str) -> Steps[xr.DataTree]:
         range=spectrum and (float(spectrum[0][0]), float(spectrum[0][-1])),
         snr=float(np.median(spectrum[1] / spectrum[2]).clip(1, 1000).round()) if spectrum else 50,
         exclude=settings.exclude,
-        absolute=about(results.node(fit, "observed"))["absolute"],
+        absolute=about(results.leaf(fit, "observed"))["absolute"],
     )
     return (yield from evaluate(grid, None, trial))
 
@@ -54,10 +54,10 @@ class ForestView(View):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self.grid = select("Grid", {"": ""})
-        self.grid.param.watch(lambda event: self._drawing or self.invalidate(), "value")
+        self.grid.param.watch(lambda event: None if self._drawing else self.invalidate(), "value")
         self.controls.objects = [ui.row(self.grid, self.stale_mark(), height=54)]
         self.again = self.job_button("Test the forest", self._evaluate, primary=False)
-        self._drawing = False
+        self._drawing: bool = False
         self._tests: dict[tuple[str, str], xr.DataTree | None] = {}
         state.runner.param.watch(lambda event: self._start(), "busy")
 
@@ -66,7 +66,7 @@ class ForestView(View):
         return {about(result)["grid"]: result for result in found if "importance" in result}
 
     def _key(self) -> tuple[str, str]:
-        observed = results.node(self.state.fit, "observed")
+        observed = results.leaf(self.state.fit, "observed")
         return self.grid.value, f"{self.state.fit.attrs['settings']}{observed['flux'].values.sum()}"
 
     def draw(self) -> Sequence[Any]:
@@ -74,7 +74,8 @@ class ForestView(View):
         if not (forests := self._forests()):
             return [
                 ui.empty(
-                    "Press Fit, with RFR among the methods, to see what the forest looks at and how well it does."
+                    "Press Fit, with RFR among the methods, to see what the forest looks at and "
+                    "how well it does."
                 )
             ]
         self._drawing = True
@@ -85,7 +86,7 @@ class ForestView(View):
         )
         self._drawing = False
         spectrum, tested = _first_spectrum(self.state.fit), self._tests.get(self._key())
-        shares = results.node(forests[self.grid.value], "importance").to_dataset()
+        shares = results.leaf(forests[self.grid.value], "importance")
         waiting = ui.column(
             ui.empty("A forest is tested here on models that it has not seen."),
             self.again,

@@ -63,7 +63,10 @@ class GridsView(View):
             [dot.format(grid_colour(row["Name"]), row["Name"]), *list(row.values())[1:]]
             for row in rows
         ]
-        how = "To add a grid of your own, or a table of simulations, run: dwarfscope grids import PATH --name NAME"
+        how = (
+            "To add a grid of your own, or a table of simulations, run: dwarfscope grids import "
+            "PATH --name NAME"
+        )
         return [
             ui.Html(
                 ui.table(list(rows[0]), cells) + ui.tag("p", how, style="muted"),

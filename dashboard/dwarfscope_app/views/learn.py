@@ -44,7 +44,8 @@ class LearnView(View):
             ui.Html(
                 ui.tag(
                     "p",
-                    "A simulated spectrum at 10 pc. Guess its parameters in Explore, then press Fit to reveal the truth.",
+                    "A simulated spectrum at 10 pc. Guess its parameters in Explore, then press "
+                    "Fit to reveal the truth.",
                     style="muted",
                 )
             ),

@@ -44,9 +44,12 @@ class PosteriorView(View):
             ui.row(self.grid, self.shows, self.zoom, self.caption, self.stale_mark(), height=54)
         ]
         self._listening, self._live = True, False
+        self._shape: object = None
         self._corner: Corner | None = None
         for widget in (self.grid, self.zoom, self.shows):
-            widget.param.watch(lambda event: self._listening and self.invalidate(), "value")
+            widget.param.watch(
+                lambda event: self.invalidate() if self._listening else None, "value"
+            )
         self._fit: xr.DataTree | None = None
         self.measure = self.job_button(
             "Measure coverage (50 spectra each)", self._measure, primary=False
@@ -142,7 +145,8 @@ class PosteriorView(View):
             facts = about(chain[1])
             rhat = f"R-hat {facts['rhat_max']:.3f}" if facts["rhat_max"] else "Geweke's test"
             self.caption.show(
-                f"{'Converged' if facts['converged'] else 'Not converged'}: {rhat}, ESS {facts['ess_min']:,.0f}"
+                f"{'Converged' if facts['converged'] else 'Not converged'}: {rhat}, ESS "
+                f"{facts['ess_min']:,.0f}"
             )
         return [
             self._pair() if chain else ui.figure(self._corner.figure),
@@ -168,7 +172,7 @@ class PosteriorView(View):
         assert self._corner is not None
         found, scale = curves.pieces(fit, results.fit_nodes(fit, ranked=True)[0])
         plot = spectral_canvas(
-            results.node(fit, "observed")["wavelength"].values,
+            results.leaf(fit, "observed")["wavelength"].values,
             scale,
             height=280,
             title="Drag a box in the corner plot to draw those models here",
@@ -220,7 +224,10 @@ class PosteriorView(View):
         )
         covered = "not measured"
         if known is not None and "teff" in known["parameter"]:
-            covered = f"{known['coverage'].sel(parameter='teff', level=0.68).item():.0%} of {known.attrs['trials']}"
+            covered = (
+                f"{known['coverage'].sel(parameter='teff', level=0.68).item():.0%} of "
+                f"{known.attrs['trials']}"
+            )
         return [
             wording.METHODS[facts["method"]],
             f"{facts['seconds']:.2f}",

@@ -70,7 +70,8 @@ class SaveView(View):
         if (fit := self.state.fit) is None:
             return [
                 ui.empty(
-                    "After a fit, its file, report, tables, figures and references can be saved here."
+                    "After a fit, its file, report, tables, figures and references can be saved "
+                    "here."
                 )
             ]
         try:
@@ -83,7 +84,10 @@ class SaveView(View):
             )
         except InputError as error:
             magnitudes = ui.tag("p", str(error), style="bad")
-        kinds = "Apparent with a parallax or an apparent flux; absolute with only an absolute magnitude. For a relative spectrum only colours mean anything."
+        kinds = (
+            "Apparent with a parallax or an apparent flux; absolute with only an absolute "
+            "magnitude. For a relative spectrum only colours mean anything."
+        )
         return [
             ui.row(ui.heading("Download"), self.mark),
             *self.rows,

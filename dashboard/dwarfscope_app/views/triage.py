@@ -42,14 +42,6 @@ _COLUMNS = {
     "note": ("Note", 90),
     "remarks": ("Flags, or why it failed", 150),
 }
-_TABLE_CSS = """
-.tabulator, .tabulator-cell, .tabulator-col-title {font-size: 12.5px !important}
-.tabulator .tabulator-row .tabulator-cell {padding: 4px !important; white-space: normal; overflow-wrap: anywhere}
-.tabulator .tabulator-col-content {padding: 6px 4px !important}
-.tabulator .tabulator-col-title {padding-right: 12px !important}
-.tabulator .tabulator-col-sorter {right: 4px !important}
-.tabulator-cell[tabulator-field=name] {color: var(--mui-palette-primary-main); cursor: pointer}
-"""
 _FILTERS = {
     "All": lambda t: t["id"].notna(),
     "Flagged": lambda t: t["flags"].notna() & (t["flags"] != ""),
@@ -98,7 +90,7 @@ class TriageView(View):
             page_size=10,
             selectable="checkbox",
             layout="fit_data_stretch",
-            stylesheets=[_TABLE_CSS],
+            stylesheets=[(ui.STATIC / "table.css").read_text()],
             margin=4,
             **ui.WIDE,
         )
@@ -128,11 +120,24 @@ class TriageView(View):
             )
         ]
         self.actions = ui.row(
-            self.shown, self.search, self.note,
-            *(ui.button(text, partial(self._mark, mark)) for text, mark in (("Keep", "keep"), ("Reject", "reject"), ("Unmark", ""))),
+            self.shown,
+            self.search,
+            self.note,
+            *(
+                ui.button(text, partial(self._mark, mark))
+                for text, mark in (("Keep", "keep"), ("Reject", "reject"), ("Unmark", ""))
+            ),
             ui.button("Open in Fit", self._open_selected),
-            pmui.FileDownload(label="Export", filename="triage.csv", callback=self._export, color="primary", variant="outlined", margin=(6, 4), align="center"),
-        )  # fmt: skip
+            pmui.FileDownload(
+                label="Export",
+                filename="triage.csv",
+                callback=self._export,
+                color="primary",
+                variant="outlined",
+                margin=(6, 4),
+                align="center",
+            ),
+        )
         self.count = ui.Html(css_classes=["count"])
         self._filled = False
         state.runner.param.watch(
@@ -145,7 +150,8 @@ class TriageView(View):
         if not self._filled:
             return [
                 ui.empty(
-                    "Drop spectra here. Each gets a row with its type, temperature, best grid and oddity."
+                    "Drop spectra here. Each gets a row with its type, temperature, best grid and "
+                    "oddity."
                 ),
                 ui.Html(ui.why("triage")),
             ]
@@ -196,7 +202,8 @@ class TriageView(View):
             }
             self.table.selection = self.frame.index[self.frame["id"].isin(chosen)].tolist()
             self.count.show(
-                f"{len(self.frame):,} of {len(whole):,} rows. A name opens in Fit. This page's address brings the rows and marks back."
+                f"{len(self.frame):,} of {len(whole):,} rows. A name opens in Fit. This page's "
+                "address brings the rows and marks back."
             )
 
     def _chosen_ids(self) -> list[str]:
@@ -229,7 +236,8 @@ class TriageView(View):
                 > _HELD_BYTES
             ):
                 raise InputError(
-                    f"It would pass the limit of {_HELD_BYTES // 10**6} MB for one page. Use: dwarfscope triage"
+                    f"It would pass the limit of {_HELD_BYTES // 10**6} MB for one page. Use: "
+                    "dwarfscope triage"
                 )
             if _is_results(data):
                 self._add(_opened(data))
@@ -250,7 +258,7 @@ class TriageView(View):
             pn.state.execute(self._drain)
 
     def _steps(self) -> Steps[int]:
-        """Fit what is waiting, including what arrives meanwhile, with the grids and masks of the sidebar."""
+        """Fit what is waiting or arrives meanwhile, with the sidebar's grids and masks."""
         own = self.state.settings()
         settings, done = (
             Settings(
@@ -335,13 +343,13 @@ class TriageView(View):
                 raise InputError(
                     f"The page does not have {file}. Drop that file here, then open its row."
                 )
-            data = data or load_bytes(self.root / file)  # type: ignore[operator]
+            data = data or load_bytes(self.root / file)
         except InputError as error:
             self.state.refuse(error)
             return
         pairs = {"magnitude": "j_2mass", "parallax": "parallax_mas"}
         errors = {"j_2mass": "j_2mass_err", "parallax_mas": "parallax_err_mas"}
-        fields = {
+        fields: dict[str, Any] = {
             name: parsing.write_measurement((row[key], row.get(errors[key], 0)))
             for name, key in pairs.items()
             if key in row

@@ -1,0 +1,80 @@
+"""Visitors without a browser, for `page.py`: ``ADDRESS fit NAME...`` or ``ADDRESS open COUNT``."""
+
+import asyncio
+import html
+import json
+import re
+import sys
+from urllib.parse import urlencode
+
+from tornado.httpclient import AsyncHTTPClient
+from tornado.websocket import websocket_connect
+
+
+async def send(socket, kind, content):
+    for part in ({"msgid": kind, "msgtype": kind}, {}, content):
+        await socket.write_message(json.dumps(part))
+
+
+async def until(socket, pattern):
+    """The first match in what the server sends."""
+    async with asyncio.timeout(600):
+        while True:
+            message = await socket.read_message()
+            if isinstance(message, str) and (found := re.search(pattern, message)):
+                return found
+
+
+async def open_page(address, query=""):
+    """A live session, and the id of its Fit button."""
+    page = await AsyncHTTPClient().fetch(f"{address}/?{query}", request_timeout=120)
+    token = re.search(r'"token":\s*"([^"]+)"', page.body.decode())[1]
+    socket = await websocket_connect(
+        address.replace("http", "ws") + "/ws", subprotocols=["bokeh", token], max_message_size=10**8
+    )
+    await until(socket, "ACK")
+    await send(socket, "PULL-DOC-REQ", {})
+    waiting = [json.loads((await until(socket, '"roots"')).string)]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, dict):
+            data = item.get("attributes", {}).get("data")
+            if isinstance(data, dict) and data.get("attributes", {}).get("label") == "Fit":
+                return socket, item["id"]
+        waiting += (
+            item.values() if isinstance(item, dict) else item if isinstance(item, list) else []
+        )
+    raise LookupError("the page has no Fit button")
+
+
+async def fit(socket, button):
+    values = {
+        "type": "map",
+        "entries": [
+            ["model", {"id": button}],
+            ["node", "click"],
+            ["data", {"type": "map", "entries": [["type", "click"]]}],
+        ],
+    }
+    event = {
+        "kind": "MessageSent",
+        "msg_type": "bokeh_event",
+        "msg_data": {"type": "event", "name": "dom_event", "values": values},
+    }
+    await send(socket, "PATCH-DOC", {"events": [event]})
+    verdict = ""
+    while "Done in" not in (found := await until(socket, "Adopted Teff|Done in")).string:
+        verdict = html.unescape(re.search(r"Adopted Teff[^&]*", found.string)[0])
+    return verdict
+
+
+async def main(address, task, *arguments):
+    if task == "open":
+        for _ in range(int(arguments[0])):
+            (await open_page(address))[0].close()
+        return []
+    pages = [await open_page(address, urlencode({"example": name})) for name in arguments]
+    return await asyncio.gather(*(fit(*page) for page in pages))
+
+
+print(json.dumps(asyncio.run(main(*sys.argv[1:]))))

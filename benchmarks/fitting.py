@@ -1,0 +1,53 @@
+"""The forests' training times, the cost of the adopted values, and a joint fit."""
+
+import json
+import time
+
+import numpy as np
+from common import command, fresh_home, machine, reference_data
+from threadpoolctl import threadpool_limits
+
+import dwarfscope
+from dwarfscope.inference.model import Model
+from dwarfscope.inference.prepare import prepare
+from dwarfscope.inference.retrieve import by_mcmc
+from dwarfscope.physics.adopted import adopt, spectral_type
+from dwarfscope.progress import finish
+from dwarfscope.verdict import rank
+
+print(machine())
+threadpool_limits(1, "blas")
+with fresh_home("bobcat"):
+    for recipe in ("default", "paper"):
+        found = json.loads(
+            command(
+                "evaluate", "diamondback", "--limit", "logg=4.5:5.5", "--recipe", recipe, "--json"
+            )[0]
+        )
+        print(
+            f"{recipe} forest: {found['train_seconds']:.1f} s, R²",
+            {name: round(r2, 3) for name, r2 in found["r2"].items()},
+        )
+
+    example = dwarfscope.example("Gliese 584C")
+    problem = prepare([example.spectrum()], dwarfscope.Settings(**example.options))
+    results = rank(
+        [finish(by_mcmc(Model(s, problem.observation, problem.settings))) for s in problem.subsets]
+    )
+    seconds = []
+    for _ in range(6):
+        start = time.perf_counter()
+        adopt(problem, results, spectral_type(problem, results[0]))
+        seconds.append(time.perf_counter() - start)
+    print(
+        f"type and adopted values: {np.median(seconds[1:]):.3f} s; {seconds[0]:.2f} s the first time, which reads the standards and tracks"
+    )
+
+    files = sorted((reference_data() / "spectra").glob("0415-0935_*"))
+    output, seconds, _ = command(
+        "fit", *files, "--grid", "bobcat", "--parallax", "175.2+-1.7", "--json"
+    )
+    joint = json.loads(output)
+    print(
+        f"three instruments on Bobcat, whole command: {seconds:.1f} s, converged {joint['fits'][-1]['converged']}, log L {joint['adopted']['log_lbol']['median']:.3f}"
+    )

@@ -1,0 +1,49 @@
+"""NPE on Diamondback: training, sampling, coverage and width. With --table, a million rows too."""
+
+import json
+import sys
+import time
+
+import numpy as np
+from common import command, fresh_home, machine
+from samples import write_simulations
+
+import dwarfscope
+from dwarfscope.diagnostics.evaluate import limited
+from dwarfscope.inference.npe import Estimator
+from dwarfscope.inference.observation import blank
+from dwarfscope.progress import finish
+
+
+def diamondback():
+    arguments = "calibrate", "diamondback", "--trials", 1000, "--json", "--method"
+    output, seconds, peak = command(*arguments, "npe")
+    network, forest = json.loads(output), json.loads(command(*arguments, "rfr")[0])
+    print(
+        f"training and 1,000 trials: {seconds:.0f} s, {peak:.0f} MB; 68% coverage {network['coverage']['0.68']}"
+    )
+    print(
+        f"median width in Teff: NPE {network['median_width']['teff']:.0f} K, forest {forest['median_width']['teff']:.0f} K"
+    )
+    subset, rng = limited("diamondback", None, {}), np.random.default_rng(0)
+    estimator = Estimator(subset, blank(subset, (0.9, 2.39), 50), dwarfscope.Settings())
+    finish(estimator.train())
+    features = estimator.fresh(1, rng)[1]
+    start = time.perf_counter()
+    estimator.sample(features, 10_000, rng)
+    print(f"10,000 samples: {time.perf_counter() - start:.2f} s")
+
+
+def table(home):
+    write_simulations(home / "table.h5", 1_000_000, 400)
+    _, seconds, peak = command("grids", "import", home / "table.h5", "--name", "free")
+    print(
+        f"import of a million stand-in rows, 26 parameters, 400 pixels: {seconds:.0f} s, {peak:.0f} MB"
+    )
+    _, seconds, peak = command("calibrate", "free", "--method", "npe", "--trials", 200)
+    print(f"training on them: {seconds:.0f} s, {peak:.0f} MB")
+
+
+print(machine())
+with fresh_home() as home:
+    table(home) if "--table" in sys.argv else diamondback()

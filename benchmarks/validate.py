@@ -1,0 +1,267 @@
+"""Regenerate docs/validation.md: ``python benchmarks/validate.py``. Needs the npe extra."""
+
+import numpy as np
+import pandas as pd
+from common import ROOT, fresh_home, machine, reference_data
+from threadpoolctl import threadpool_limits
+
+import dwarfscope
+from dwarfscope.diagnostics import benchmarks as published
+from dwarfscope.diagnostics.coverage import calibrate, report
+from dwarfscope.diagnostics.evaluate import Trial, evaluate
+from dwarfscope.diagnostics.evaluate import report as evaluation_report
+from dwarfscope.parameters import describe, symbol
+from dwarfscope.physics.adopted import constants
+from dwarfscope.progress import finish
+from dwarfscope.spectra.calibrate import band_flux
+from dwarfscope.spectra.examples import benchmarks
+from dwarfscope.spectra.filters import get_filter
+from dwarfscope_assets import ROOT as ASSETS
+
+TABLE_1 = benchmarks()
+PAPER = {"range": (0.9, 2.39), "limits": published.PAPER_LIMITS}
+
+
+def markdown(headings, rows):
+    return "\n".join(
+        "| " + " | ".join(map(str, row)) + " |"
+        for row in [headings, ["---"] * len(headings), *rows]
+    )
+
+
+def fit(name, **options):
+    example = dwarfscope.example(name)
+    return dwarfscope.fit(example.spectrum(), **example.options, **options)
+
+
+def rms(values):
+    return f"{np.sqrt(np.mean(np.square(values))):.0f} K"
+
+
+def adopted(fits):
+    rows, misses, alone, together = [], [], [], []
+    for name, result in fits.items():
+        summary, known = dwarfscope.summarize(result), TABLE_1.loc[name]
+        teff = summary["adopted"]["teff"]
+        misses.append(teff["median"] - known["teff"])
+        sigma = abs(teff["low" if misses[-1] > 0 else "high"] - teff["median"])
+        alone.append(abs(misses[-1]) / sigma)
+        together.append(abs(misses[-1]) / np.hypot(sigma, known["teff_err"]))
+        cells = [
+            f"{known['teff']} ± {known['teff_err']}",
+            describe("teff", teff),
+            f"{misses[-1]:+.0f}",
+            f"{together[-1]:.1f}",
+        ]
+        rows.append([name, f"{summary['spectral_type']} ({known['spectral_type']})", *cells])
+    return f"""## Adopted temperatures of the eleven benchmarks
+
+The default fit on the bundled grids, with each system's age. The miss is **{rms(misses)} RMS**.
+**{sum(np.array(together) < 2)} of 11** lie within 2σ when the reference's error is included, and
+{sum(np.array(alone) < 2)} with our error alone. None of these objects was used to set a constant.
+
+{markdown(["Object", "Type (published)", "Reference (K)", "Adopted (K)", "Miss (K)", "Miss (σ)"], rows)}"""
+
+
+def population():
+    found = constants()["cross_validation"]
+    rows = [
+        ["log L with a distance, median miss", f"{found['log_lbol_median_miss']:.3f} dex"],
+        ["Teff without a distance, median miss", f"{found['teff_median_miss']} K"],
+        ["Share of those inside the 68% interval", f"{found['teff_coverage_68']:.0%}"],
+        ["Teff from the grids' shapes instead, median miss", f"{found['grid_teff_median_miss']} K"],
+        ["Type within one subtype of the library's", f"{found['type_within_one']:.0%}"],
+    ]
+    return f"""## A population of {found["objects"]} L and T dwarfs
+
+SpeX library spectra against Sanghi et al. (2023), as compiled by the SIMPLE archive. Only the widths
+of the error terms are fitted, and the coverage is cross-validated in five folds.
+`python benchmarks/calibrate_adopted.py` derives the terms and these figures.
+
+{markdown(["Check", "Result"], rows)}"""
+
+
+def paper_recipe(grid, title):
+    theirs = (
+        published.published()
+        .query("grid == @grid and parameter == 'teff'")
+        .set_index(["name", "method"])
+    )
+    minima = (
+        pd.read_csv(reference_data() / "reference" / "chi2-minima.csv")
+        .query("grid == @grid")
+        .set_index("name")
+    )
+    rows, near, ratios = [], {"mcmc": 0, "rfr": 0}, []
+    for name in TABLE_1.index:
+        ours = {
+            e["method"]: e
+            for e in dwarfscope.summarize(fit(name, grids=grid, recipe="paper", **PAPER))["fits"]
+        }
+        row = [name]
+        for method in near:
+            teff, paper = ours[method]["parameters"]["teff"], theirs.loc[name, method]
+            close = abs(teff["median"] - paper["median"]) <= 100
+            near[method] += close
+            row += [describe("teff", teff) + " **miss**" * (not close), describe("teff", paper)]
+        ratios.append(ours["mcmc"]["chi2_reduced"] / minima["best_chi2_reduced"][name])
+        rows.append(
+            [
+                *row,
+                f"{ours['mcmc']['chi2_reduced']:.0f} ({theirs.loc[name, 'mcmc']['chi2_reduced']:.0f})",
+            ]
+        )
+    least = (
+        f" Its best χ² is at most {max(ratios) - 1:.1%} above the minima of an independent implementation."
+        if np.isfinite(ratios).all()
+        else ""
+    )
+    return f"""### {title}
+
+Within 100 K of the paper: the chain for **{near["mcmc"]} of 11**, the forest for {near["rfr"]}.{least}
+
+{markdown(["Object", "Our chain (K)", "Table 3", "Our forest (K)", "Table 4", "Reduced χ² (Table 3)"], rows)}"""
+
+
+def three_methods():
+    methods, rows, misses = ("rfr", "mcmc", "npe"), [], []
+    for name, known in TABLE_1.iterrows():
+        entries = dwarfscope.summarize(
+            fit(name, grids="diamondback", methods=methods, range=(0.9, 2.39))
+        )["fits"]
+        misses.append([e["parameters"]["teff"]["median"] - known["teff"] for e in entries])
+        outside = any(flag.startswith("outside") for flag in entries[-1]["flags"])
+        rows.append(
+            [
+                name,
+                known["teff"],
+                *(describe("teff", e["parameters"]["teff"]) for e in entries),
+                "yes" * outside,
+            ]
+        )
+    rows.append(["RMS miss", "", *map(rms, np.transpose(misses)), ""])
+    return f"""## RFR, MCMC and NPE on the benchmarks
+
+Teff in K on Diamondback, default recipe, 0.9-2.39 µm. All three inherit the grid's errors.
+
+{markdown(["Object", "Reference", "RFR", "MCMC", "NPE", "Outside NPE's simulations"], rows)}"""
+
+
+def coverage():
+    runs = {
+        "Default MCMC": ("mcmc", "default", 200),
+        "Default forest": ("rfr", "default", 1000),
+        "The paper's chain": ("mcmc", "paper", 100),
+        "NPE": ("npe", "default", 1000),
+    }
+    names, rows = ("teff", "logg", "mh", "fsed", "radius_rjup"), []
+    for title, (method, recipe, trials) in runs.items():
+        found = report(finish(calibrate("diamondback", method, trials, Trial(recipe=recipe))))
+        shares = found["coverage"]["0.68"]
+        rows.append(
+            [
+                title,
+                trials,
+                *(f"{shares[n]:.0%}" if n in shares else "" for n in names),
+                f"{found['median_width']['teff']:.0f}",
+            ]
+        )
+    return f"""## Coverage on simulated spectra
+
+How often the 68% interval holds the truth, from `dwarfscope calibrate diamondback`. The spectra have
+S/N 50; NPE's come from its own simulator, with S/N from 5 to 500, b terms and a model error. This tests
+each method, not the grid.
+
+{markdown(["Method", "Spectra", *map(symbol, names), "Width in Teff (K)"], rows)}"""
+
+
+def forests():
+    limits = {"logg": (4.5, 5.5)}
+    runs = {
+        "Default, on held-out nodes": (None, Trial(limits=limits)),
+        "Paper's, on held-out nodes": (None, Trial(recipe="paper", limits=limits)),
+        "Paper's, on BT-Settl above 1.2 µm": ("btsettl", Trial(recipe="paper", range=(1.2, 2.39))),
+    }
+    names, rows = ("teff", "logg", "mh", "fsed"), []
+    for title, (test, trial) in runs.items():
+        r2 = evaluation_report(finish(evaluate("diamondback", test, trial)))["r2"]
+        rows.append([title, *(f"{r2[name]:.3f}" if name in r2 else "" for name in names)])
+    return f"""## Real versus predicted
+
+R² of forests trained on Diamondback at S/N 50, from `dwarfscope evaluate`. The first two rows use
+0.9-2.39 µm and log g ≥ 4.5.
+
+{markdown(["Forest", *map(symbol, names)], rows)}"""
+
+
+def colours(fits):
+    index, rows, misses = pd.read_csv(ASSETS / "spectra" / "index.csv").set_index("file"), [], []
+    for name, result in fits.items():
+        known, bands = (
+            index.loc[TABLE_1["spex_file"][name]],
+            [get_filter("2MASS.J"), get_filter("2MASS.Ks")],
+        )
+        j, k = (
+            -2.5 * np.log10(band_flux(dwarfscope.example(name).spectrum(), b)[0] / b.zero_point())
+            for b in bands
+        )
+        model = [
+            v["median"]
+            for v in dwarfscope.synthetic_magnitudes(result, [b.name for b in bands]).values()
+        ]
+        listed, error = (
+            known["j_2mass"] - known["ks_2mass"],
+            np.hypot(known["j_2mass_e"], known["ks_2mass_e"]),
+        )
+        catalogue = (
+            f"{listed:.2f} ± {error:.2f}"
+            if np.isfinite(error)
+            else f"{listed:.2f} (no error given)"
+            if np.isfinite(listed)
+            else ""
+        )
+        misses += [[j - k - listed, model[0] - model[1] - listed]] * bool(np.isfinite(error))
+        rows.append(
+            [
+                name,
+                catalogue,
+                f"{TABLE_1['abs_j'][name] - TABLE_1['abs_k'][name]:.2f}",
+                f"{j - k:.2f}",
+                f"{model[0] - model[1]:.2f}",
+            ]
+        )
+    spectrum, model = np.median(np.abs(misses), axis=0)
+    return f"""## Synthetic 2MASS J − Ks
+
+The catalogue values are those of the SpeX library's source table. Over the {len(misses)} with errors, the
+median miss is {spectrum:.2f} mag for the spectra and {model:.2f} mag for the best models. Table 1 of the
+paper takes some of its magnitudes from other surveys.
+
+{markdown(["Object", "Catalogue", "Table 1, MJ − MK", "Spectrum", "Best model"], rows)}"""
+
+
+threadpool_limits(1, "blas")
+with fresh_home():
+    default_fits = {name: fit(name) for name in TABLE_1.index}
+    sections = [
+        adopted(default_fits),
+        population(),
+        coverage(),
+        forests(),
+        three_methods(),
+        colours(default_fits),
+    ]
+with fresh_home("sand"):
+    sections.append(
+        "## The paper recipe beside Tables 3 and 4\n\nLueber & Burgasser (2025): 0.9-2.39 µm, log g ≥ 4.5. Elf Owl's file was not at hand."
+    )
+    sections += [paper_recipe("diamondback", "Diamondback"), paper_recipe("sand", "SAND")]
+OPENING = f"""# Validation
+
+`python benchmarks/validate.py` writes this page; it ran on {machine()}.
+
+The reference temperatures (Sanghi et al. 2023) also come from luminosity and evolutionary tracks. Agreement
+with them is agreement with the field's standard method, which is not the same as truth."""
+(ROOT / "docs" / "validation.md").write_text(
+    "\n\n".join([OPENING, *sections]) + "\n", encoding="utf-8"
+)

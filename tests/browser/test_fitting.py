@@ -1,0 +1,196 @@
+import sys
+
+import numpy as np
+from helpers import ROOT, dashboard, wait_until
+from playwright.sync_api import expect
+from samples import HOSTILE, real_pixels, text_file
+
+import dwarfscope
+
+ONE_GRID = "grid2=none&grid3=none"
+CORNER = "Array.from(m.data.p0).slice(0, 20).join()"
+
+
+def test_upload_fit_watch_cancel_and_fit_again(visit):
+    tab = visit("recipe=default")
+    assert tab.button("Fit").bounding_box()["y"] < 680
+    tab.drop("spectrum", ("hn-peg-b.fits.gz", dwarfscope.example("HN Peg B").data))
+    tab.see("Read hn-peg-b.fits.gz")
+    expect(tab.page.get_by_label("Magnitude", exact=True)).to_have_value("")
+    tab.type("Magnitude", "15.86+-0.03")
+    tab.type("Parallax (mas)", "55.15+-0.03")
+    tab.choose("Age preset", "Adolescent")
+    tab.button("Advanced settings").click()
+    tab.page.get_by_label("Test for a binary").check()  # so that the run outlasts the test's looks
+    tab.open("Posterior")
+    tab.button("Fit").click()
+    frames = set()
+    wait_until(
+        lambda: frames.add(tab.model("corner MCMC", CORNER)) or len(frames - {None}) >= 3, 180
+    )
+    tab.button("Cancel").click()
+    tab.see("Cancelled.")
+    tab.page.get_by_label("Test for a binary").uncheck()
+    tab.run()
+    tab.see("Converged: R-hat")
+    tab.open("Fit")
+    expect(tab.page.locator(".verdict .lead")).to_contain_text("Adopted Teff = 11")
+    expect(tab.page.locator(".verdict .lead")).to_contain_text("age of 0.15-1 Gyr")
+    expect(tab.page.locator(".cards .box")).to_have_count(3)
+    tab.type("Parallax (mas)", "far")
+    tab.see("Stale: inputs changed")
+    tab.button("Fit").click()
+    tab.see("'far' is not a parallax")
+    expect(tab.page.locator(".cards .box")).to_have_count(3)
+
+
+def test_a_selection_draws_models_and_the_forest_view_fills(visit):
+    tab = visit(ONE_GRID + "&view=Posterior")
+    tab.run()
+    tab.see("Converged")
+    tab.wait_for_model("selected MCMC")
+    start, end = tab.screen("corner", 0.02, 3.92), tab.screen("corner", 0.92, 3.02)
+    tab.page.mouse.move(*start)
+    tab.page.mouse.down()
+    tab.page.mouse.move(*end, steps=4)
+    tab.page.mouse.up()
+    tab.wait_for_model("selected MCMC", "m.data.xs.length == 25")
+    tab.open("Forest")
+    tab.see("Feature importance")
+    tab.page.wait_for_function(
+        "() => [...Bokeh.documents[0].all_models].some(m => m.text?.startsWith?.('Teff: R² = 0.9'))"
+    )
+
+
+def test_a_misread_file_is_corrected_on_the_page(visit):
+    w, f, e = real_pixels()
+    tab = visit(ONE_GRID + "&view=Data")
+    tab.drop("spectrum", ("odd.txt", text_file([w, f, f / e], "", " ").encode()))
+    tab.see("could be flux and S/N")
+    tab.see("could not be read as it is")
+    tab.type("Columns", "1, 2")
+    tab.type("Resolving power", "120")
+    tab.button("Read again").click()
+    tab.see("Read odd.txt")
+    expect(tab.page.locator(".reading")).to_contain_text("the noise was estimated")
+    tab.button("Read as F_ν").click()
+    tab.see("Flux: relative F_ν")
+    tab.page.get_by_label("Mask telluric bands").check()
+    expect(tab.page.get_by_label("Exclude (µm)")).to_have_value("telluric")
+    tab.page.wait_for_function(
+        "() => [...Bokeh.documents[0].all_models].some(m => m.type == 'BoxAnnotation' && m.left "
+        "== 1.35)"
+    )
+
+
+def test_a_large_upload_arrives_whole(visit):
+    wavelength = np.linspace(0.9, 2.4, 600_000)
+    data = text_file([wavelength, 1e-13 * wavelength, 1e-15 * wavelength], form="%.9g").encode()
+    tab = visit("view=Data")
+    tab.drop("spectrum", ("large.csv", data))
+    assert len(data) > 20e6
+    tab.see("600,000, of which 600,000 are usable")
+
+
+def test_instruments_and_photometry_together(visit):
+    w, f, e = real_pixels()
+    tab = visit(ONE_GRID + "&view=Data&methods=mcmc&separate=True")
+    tab.drop("spectrum", ("j.csv", text_file([x[w < 1.7] for x in (w, f, e)]).encode()))
+    tab.see("Read j.csv")
+    tab.drop("add", ("k.csv", text_file([x[w > 1.5] for x in (w, f, e)]).encode()))
+    tab.see("Read k.csv")
+    tab.drop("filter", ("mine.txt", b"2.0 0\n2.05 1\n2.2 1\n2.25 0\n"))
+    tab.see("Added the filter mine")
+    tab.drop(
+        "photometry",
+        ("bands.csv", b"filter,mag,err\n2MASS.J,16.06,0.1\nmine,14.3,0.1\nWISE.W4,>8,\n"),
+    )
+    tab.see("Read 3 bands")
+    tab.type("Parallax (mas)", "56+-1")
+    tab.run()
+    tab.open("Fit")
+    tab.see("What each instrument alone predicts")
+    tab.see("Not fitted, because the grids span")
+    tab.open("Posterior")
+    tab.wait_for_model("corner k.csv alone")
+    tab.wait_for_model("corner Joint")
+
+
+def test_hostile_names_stay_text_through_a_fit_its_file_and_back(visit):
+    tab = visit(ONE_GRID + "&methods=rfr&view=Data")
+    data = text_file(real_pixels(), "wave,flux <img src=x onerror=alert`1`>,err").encode()
+    tab.drop("spectrum", (HOSTILE, data))
+    tab.see(f"Read {HOSTILE}")
+    expect(tab.page.locator(".reading")).to_contain_text("<img src=x")
+    tab.run()
+    tab.open("Save")
+    expect(tab.page.locator(".repeat")).to_contain_text(HOSTILE)
+    files = {}
+    for label in ("The fit (netCDF)", "Report (HTML)"):
+        with tab.page.expect_download() as download:
+            tab.button(label).click()
+        files[label] = download.value.path().read_bytes()
+    assert b"<img src=x" not in files["Report (HTML)"]
+    other = visit()
+    other.drop("spectrum", ("saved.nc", files["The fit (netCDF)"]))
+    other.see(dwarfscope.summarize(dwarfscope.load_fit(files["The fit (netCDF)"]))["verdict"][:60])
+    assert (
+        other.page.locator("img[src=x], img[src='x.png']").count()
+        == tab.page.locator("img[src=x]").count()
+        == 0
+    )
+
+
+def test_the_url_holds_the_view_example_settings_and_theme(visit):
+    tab = visit("recipe=nonsense&view=Nowhere")
+    tab.choose("Spectrum", "HD 3651B (T7)")
+    tab.choose("Grid 2", "Cholla")
+    tab.type("Age (Gyr)", "2:3")
+    tab.open("Explore")
+    wait_until(
+        lambda: (
+            tab.page.wait_for_timeout(50)
+            or all(part in tab.page.url for part in ("Explore", "cholla", "age=2"))
+        )
+    )
+    again = visit(tab.page.url.partition("?")[2] + "&theme=dark")
+    again.page.locator(".view-explore").wait_for()
+    expect(again.page.get_by_label("Age (Gyr)")).to_have_value("2:3")
+    expect(again.page.get_by_label("Magnitude", exact=True)).to_have_value("16.08+-0.03")
+    expect(again.page.get_by_role("combobox", name="Grid 2")).to_have_text("Cholla")
+
+
+def test_the_keyboard_alone_runs_a_fit(visit):
+    tab = visit(ONE_GRID + "&methods=rfr")
+    for _ in range(30):
+        tab.page.keyboard.press("Tab")
+        if tab.button("Fit").evaluate("button => button.matches(':focus')"):
+            break
+    tab.page.keyboard.press("Enter")
+    tab.see("Adopted Teff")
+    tab.page.get_by_role("tab", name="Fit").focus()
+    tab.page.keyboard.press("ArrowRight")
+    tab.page.keyboard.press("Enter")
+    tab.see("How the file was read")
+
+
+def test_panel_serve_with_visitors_who_are_not_owners(visit):
+    command = [
+        sys.executable,
+        "-m",
+        "panel",
+        "serve",
+        str(ROOT / "dashboard"),
+        "--address",
+        "127.0.0.1",
+        "--allow-websocket-origin",
+        "*",
+    ]
+    with dashboard(command, DWARFSCOPE_ADMIN="0") as (address, _):
+        tab = visit(ONE_GRID + "&methods=rfr", at=address)
+        tab.run()
+        tab.see("Adopted Teff")
+        tab.open("Grids")
+        tab.see("only its owner can fetch")
+        tab.open("Triage")
+        assert tab.button("Open").count() == tab.button("Get Elf Owl and SAND").count() == 0

@@ -1,0 +1,250 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.ensemble import RandomForestRegressor
+
+import dwarfscope
+from dwarfscope import Settings
+from dwarfscope.constants import JUPITER_DILUTION, R_JUP, R_SUN
+from dwarfscope.diagnostics import coverage
+from dwarfscope.diagnostics.benchmarks import published
+from dwarfscope.diagnostics.evaluate import Trial, evaluate, report
+from dwarfscope.grids.fetch import fetch_grid
+from dwarfscope.grids.subset import Subset
+from dwarfscope.inference import forest, trees
+from dwarfscope.inference.likelihood import Likelihood
+from dwarfscope.inference.mcmc import sample
+from dwarfscope.inference.model import Model
+from dwarfscope.inference.paper_chain import geweke
+from dwarfscope.inference.prepare import prepare
+from dwarfscope.progress import finish
+from dwarfscope.spectra.examples import benchmarks
+
+PAPER = {"range": (0.9, 2.39), "limits": {"logg": (4.5, 6)}}
+
+
+def model_of(name="Gliese 584C", **options):
+    example = dwarfscope.example(name)
+    problem = prepare(
+        [example.spectrum()],
+        Settings(**{"grids": "diamondback", **example.options, **PAPER, **options}),
+    )
+    return Model(problem.subsets[0], problem.observation, problem.settings)
+
+
+def test_the_likelihood_matches_a_plain_integral_over_the_scale():
+    model, rng = model_of(), np.random.default_rng(0)
+    data, subset = model.observation, model.subset
+    points = np.column_stack([model.space.points[rng.choice(800, 6)], rng.uniform(-1.3, -0.3, 6)])
+    slow = []
+    for *point, log_error in points:
+        flux = np.interp(data.wavelength, subset.wavelength, subset.spectra(np.array([point]))[0])
+        sigma = np.hypot(data.error, 10**log_error * data.reference)
+        best = (flux * data.flux / sigma**2).sum() / (flux**2 / sigma**2).sum()
+        log_scale = np.log(best) + np.linspace(-0.5, 0.5, 2001)
+        log_p = stats.norm.logpdf(data.flux, np.exp(log_scale)[:, None] * flux, sigma).sum(axis=1)
+        slow.append(log_p.max() + np.log(np.trapezoid(np.exp(log_p - log_p.max()), log_scale)))
+    fast = Likelihood(model).log_posterior(points)
+    np.testing.assert_allclose(fast - fast[0], np.array(slow) - slow[0], atol=0.05, rtol=1e-4)
+
+
+def test_the_radius_follows_from_the_least_squares_scale():
+    model = model_of()
+    point, data = model.space.points[[400]], model.observation
+    flux = np.interp(data.wavelength, model.subset.wavelength, model.subset.spectra(point)[0])
+    scale = (flux * data.flux / data.error**2).sum() / (flux**2 / data.error**2).sum()
+    solution = Likelihood(model, plain=True).solve(point)
+    assert solution.values["radius_rjup"] == pytest.approx(
+        np.sqrt(scale / JUPITER_DILUTION), rel=1e-4
+    )
+    assert solution.values["radius_rjup"] * R_JUP / R_SUN == pytest.approx(
+        4.435e8 * np.sqrt(scale), rel=1e-3
+    )
+    assert solution.chi2 == pytest.approx(
+        (((data.flux - scale * flux) / data.error) ** 2).sum(), rel=1e-4
+    )
+
+
+def test_the_sampler_recovers_two_known_modes_in_their_proportion():
+    likelihood = Likelihood(model_of(error_model="none"))
+    centres, widths = (
+        np.array([[1300, 4.8, -0.2, 3], [1900, 5.2, 0.2, 6]]),
+        np.array([20, 0.03, 0.02, 0.2]),
+    )
+
+    def log_posterior(points):
+        first, second = (
+            stats.norm.logpdf(points, centre, widths).sum(axis=1) for centre in centres
+        )
+        return np.logaddexp(first + np.log(0.3), second + np.log(0.7))
+
+    likelihood.log_posterior = log_posterior
+    chain = finish(sample(likelihood, centres + widths, np.random.default_rng(0)))
+    draws = chain.points.reshape(-1, 4)
+    hot = draws[:, 0] > 1600
+    assert chain.converged
+    assert hot.mean() == pytest.approx(0.7, abs=0.04)
+    np.testing.assert_allclose((draws[hot].mean(axis=0) - centres[1]) / widths, 0, atol=0.1)
+    np.testing.assert_allclose(draws[hot].std(axis=0), widths, rtol=0.07)
+
+
+def test_flat_trees_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    features, queries = (
+        rng.normal(size=(300, 6)).astype("f4"),
+        rng.normal(size=(20, 6)).astype("f4"),
+    )
+    targets = np.column_stack([features[:, 0], features[:, 3] ** 2])
+    ours = finish(
+        trees.grow(
+            RandomForestRegressor,
+            features,
+            targets,
+            count=12,
+            batch=12,
+            rng=np.random.default_rng(1),
+            min_samples_leaf=3,
+        )
+    )
+    scaled = 100 * (targets - targets.min(axis=0)) / np.ptp(targets, axis=0)
+    theirs = RandomForestRegressor(
+        12, random_state=int(np.random.default_rng(1).integers(2**31)), min_samples_leaf=3
+    ).fit(features, scaled)
+    counts = np.array([np.bincount(rows, minlength=300) for rows in theirs.estimators_samples_]).T
+    for leaves, reached in zip(ours.leaves(queries), theirs.apply(queries), strict=True):
+        slow = ((theirs.apply(features) == reached) * counts).sum(axis=1)
+        rows, weights = ours.neighbours(leaves)
+        np.testing.assert_allclose(np.bincount(rows, weights, 300), slow / slow.sum())
+    drops = sum(
+        tree.tree_.compute_feature_importances(normalize=False) for tree in theirs.estimators_
+    )
+    np.testing.assert_allclose(
+        ours.importance.sum(axis=0) / ours.importance.sum(), drops / drops.sum(), rtol=1e-6
+    )
+    assert ours.importance.argmax(axis=1).tolist() == [0, 3]
+
+
+def test_the_default_forest_on_nodes_it_has_never_seen(monkeypatch):
+    trained, without = [], Subset.without
+    monkeypatch.setattr(
+        Subset, "without", lambda self, rows: trained.append(without(self, rows)) or trained[-1]
+    )
+    found = finish(evaluate("diamondback", None, Trial(limits={"logg": (4.5, 5.5)})))
+    r2 = report(found)["r2"]
+    assert all(
+        r2[name] >= least
+        for name, least in {"teff": 0.985, "logg": 0.7, "mh": 0.75, "fsed": 0.8}.items()
+    ), r2
+    tested = {tuple(row) for row in found["real"].values[:4].T}
+    assert len(tested) == 173
+    assert not tested & {tuple(row) for row in trained[0].space.points}
+    np.testing.assert_allclose([share.sum() for share in found["importance"].data_vars.values()], 1)
+
+
+@pytest.fixture
+def fewer_trees(monkeypatch):
+    monkeypatch.setattr(forest, "PAPER_TREES", 150)
+
+
+def test_temperature_carries_between_grids_and_gravity_does_not(fewer_trees):
+    r2 = report(
+        finish(evaluate("diamondback", "btsettl", Trial(recipe="paper", range=(1.2, 2.39))))
+    )["r2"]
+    assert r2["teff"] >= 0.8
+    assert r2["logg"] < 0.5
+
+
+def test_enlargement_flatters_gravity(fewer_trees):
+    trial = {
+        "recipe": "paper",
+        "snr": None,
+        "limits": {"mh": (0, 0), "teff": (600, 1000)},
+        "absolute": False,
+    }
+    plain, enlarged = (
+        report(finish(evaluate("atmo2020pp", None, Trial(enlarge=e, **trial))))["r2"]["logg"]
+        for e in (False, True)
+    )
+    assert enlarged > max(plain, 0.9)
+
+
+@pytest.mark.parametrize("calibrated", [True, False])
+def test_the_paper_forest_on_a_benchmark(calibrated, fewer_trees):
+    example = dwarfscope.example("Gl 618.1B")
+    fit = dwarfscope.fit(
+        example.spectrum(),
+        grids="diamondback",
+        recipe="paper",
+        methods="rfr",
+        **PAPER,
+        **(example.options if calibrated else {}),
+    )
+    found = dwarfscope.summarize(fit)["fits"][0]["parameters"]
+    assert found["teff"]["median"] == pytest.approx(1651, abs=160)
+    assert ("radius_rjup" in found) == calibrated
+    assert not calibrated or 0.7 < found["radius_rjup"]["median"] < 1.42
+
+
+def paper_chains(grid):
+    for name in benchmarks().index:
+        example = dwarfscope.example(name)
+        fit = dwarfscope.fit(
+            example.spectrum(),
+            grids=grid,
+            recipe="paper",
+            methods="mcmc",
+            **PAPER,
+            **example.options,
+        )
+        yield name, dwarfscope.summarize(fit)["fits"][0]
+
+
+def near_table_3(grid, fits):
+    table = (
+        published()
+        .query("grid == @grid and method == 'mcmc' and parameter == 'teff'")
+        .set_index("name")["median"]
+    )
+    return sum(
+        abs(fit["parameters"]["teff"]["median"] - table[name]) <= 100 for name, fit in fits.items()
+    )
+
+
+@pytest.fixture(scope="module")
+def on_diamondback():
+    return dict(paper_chains("diamondback"))
+
+
+def test_the_paper_chain_reproduces_table_3(on_diamondback):
+    assert near_table_3("diamondback", on_diamondback) >= 9
+    assert all(fit["flags"][-1].startswith("not_a_posterior") for fit in on_diamondback.values())
+
+
+def test_the_paper_chain_finds_the_reference_minima(on_diamondback, data):
+    for row in (
+        pd.read_csv(data / "reference" / "chi2-minima.csv")
+        .query("grid == 'diamondback'")
+        .itertuples()
+    ):
+        assert on_diamondback[row.name]["n_points"] == row.n_points
+        assert 0.97 < on_diamondback[row.name]["chi2_reduced"] / row.best_chi2_reduced <= 1.1
+
+
+def test_the_paper_chain_on_sand(data, home, serve_folder):
+    serve_folder(data / "mirror")
+    finish(fetch_grid("sand"))
+    assert near_table_3("sand", dict(paper_chains("sand"))) >= 8
+
+
+def test_geweke_tells_a_drift_from_noise():
+    noise = np.random.default_rng(0).normal(size=(1000, 2))
+    assert geweke(noise)
+    assert not geweke(noise + 20 * (np.arange(1000) < 100)[:, None])
+
+
+def test_mcmc_intervals_hold_the_truth():
+    shares = coverage.report(finish(coverage.calibrate("diamondback", "mcmc", 40)))["coverage"]
+    assert list(shares["0.68"]) == ["teff", "logg", "mh", "fsed", "radius_rjup"]
+    assert 0.56 < np.mean(list(shares["0.68"].values())) < 0.8
+    assert min(shares["0.95"].values()) > 0.84

@@ -1,0 +1,270 @@
+import subprocess
+import sys
+
+import arviz
+import h5py
+import numpy as np
+import pytest
+import xarray as xr
+from samples import real_pixels, text_file
+
+import dwarfscope
+from dwarfscope import InputError, fit, simulate, summarize
+from dwarfscope.cache import CACHE
+from dwarfscope.diagnostics.flags import code
+from dwarfscope.inference import mcmc
+from dwarfscope.results import fit_bytes, fit_nodes
+from dwarfscope.spectra.schema import usable
+
+TRUTH = {"teff": 1450, "logg": 4.8, "mh": 0.1, "fsed": 3.3, "radius_rjup": 1.05}
+NEAR = {"range": (0.9, 2.4)}
+QUICK = {"grids": "diamondback", "methods": "mcmc"}
+
+
+def codes(entry):
+    return {code(flag) for flag in entry["flags"]}
+
+
+def last(result):
+    return summarize(result)["fits"][-1]
+
+
+def numbers(result):
+    summary = summarize(result)
+    return summary["adopted"], [{**entry, "seconds": 0} for entry in summary["fits"]]
+
+
+def test_the_core_imports_no_plotting_library():
+    script = (
+        "import sys, pkgutil, importlib, dwarfscope\n"
+        "for module in pkgutil.walk_packages(dwarfscope.__path__, 'dwarfscope.'):\n"
+        "    if module.name.rpartition('.')[2] not in ('flow', 'npe'): "
+        "importlib.import_module(module.name)\n"
+        "print(*{'panel', 'bokeh', 'holoviews', 'dwarfscope_app', 'torch', 'distributed'} & "
+        "set(sys.modules))"
+    )
+    assert (
+        subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, text=True, check=True
+        ).stdout
+        == "\n"
+    )
+
+
+def test_the_default_fit(benchmark_fit):
+    summary = summarize(benchmark_fit)
+    assert sorted((e["grid"], e["method"]) for e in summary["fits"]) == [
+        (g, m) for g in ("atmo2020pp", "btsettl", "diamondback") for m in ("mcmc", "rfr")
+    ]
+    chains = [entry for entry in summary["fits"] if entry["method"] == "mcmc"]
+    assert all(entry["converged"] and entry["ess_min"] > 400 for entry in chains)
+    assert len({entry["n_points"] for entry in summary["fits"]}) == 1
+    assert summary["best_grid"] == min(chains, key=lambda entry: entry["chi2_reduced"])["grid"]
+    assert {"edge", "poor_fit"} <= codes(chains[-1])
+
+
+def test_shape_and_luminosity_disagree_and_the_verdict_says_so(benchmark_fit):
+    summary = summarize(benchmark_fit)
+    assert summary["adopted"]["teff"]["median"] == pytest.approx(2300, abs=120)
+    assert summary["notes"][0].startswith("Shape and luminosity disagree")
+    assert "radius" in {code(flag) for flag in summary["best_grid_flags"]}
+    assert all(flag.partition(": ")[2] in summary["verdict"] for flag in summary["best_grid_flags"])
+
+
+def test_a_saved_fit_reopens_whole_and_arviz_reads_it(benchmark_fit, tmp_path):
+    dwarfscope.save_fit(benchmark_fit, tmp_path / "fit.nc")
+    reopened = dwarfscope.load_fit(tmp_path / "fit.nc")
+    xr.testing.assert_equal(reopened, benchmark_fit)
+    assert summarize(reopened) == summarize(benchmark_fit)
+    entry = next(
+        e
+        for e in summarize(reopened)["fits"]
+        if (e["grid"], e["method"]) == ("diamondback", "mcmc")
+    )
+    table = arviz.summary(
+        xr.open_datatree(tmp_path / "fit.nc")["fits/diamondback/mcmc/posterior"].to_dataset(),
+        round_to="none",
+    )
+    assert table["ess_bulk"].drop("radius_rjup").min() == pytest.approx(entry["ess_min"], rel=0.01)
+
+
+def test_a_failed_save_leaves_the_old_file(benchmark_fit, tmp_path, monkeypatch):
+    (tmp_path / "fit.nc").write_text("earlier")
+    monkeypatch.setattr(
+        xr.DataTree,
+        "to_netcdf",
+        lambda *a, **k: (_ for _ in ()).throw(OSError(28, "No space left")),
+    )
+    with pytest.raises(InputError, match="No space left"):
+        dwarfscope.save_fit(benchmark_fit, tmp_path / "fit.nc")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_files_that_are_not_sound_fits(benchmark_fit, tmp_path):
+    with pytest.raises(InputError, match="saved fit"):
+        dwarfscope.load_fit(fit_bytes(benchmark_fit)[:20_000])
+    for cause, spoil in {
+        "newer": lambda f: f.attrs.update(format_version=99),
+        "links to other": lambda f: f.update(x=h5py.ExternalLink("other.h5", "/")),
+    }.items():
+        dwarfscope.save_fit(benchmark_fit, tmp_path / "fit.nc")
+        with h5py.File(tmp_path / "fit.nc", "r+") as file:
+            spoil(file)
+        with pytest.raises(InputError, match=cause):
+            dwarfscope.load_fit(tmp_path / "fit.nc")
+
+
+def test_a_seed_repeats_a_fit_whether_or_not_the_forest_was_cached(tmp_path, monkeypatch):
+    monkeypatch.setenv("DWARFSCOPE_HOME", str(tmp_path))
+    spectrum, runs, trained = dwarfscope.example("T5 standard").spectrum(), [], []
+    for seed, damage in ((7, False), (7, False), (7, True), (8, False)):
+        CACHE.forget()
+        for path in tmp_path.glob("cache/*.npz") if damage else ():
+            path.write_bytes(path.read_bytes()[:1000])
+        said = []
+        runs.append(numbers(fit(spectrum, grids="cholla", seed=seed, progress=said.append)))
+        trained.append(any("growing trees" in state.message for state in said))
+    assert trained == [True, False, True, False]
+    assert runs[0] == runs[1] == runs[2] != runs[3]
+
+
+def test_the_same_spectrum_saved_in_other_units_gives_the_same_answer():
+    w, f, e = real_pixels()
+    mjy = w**2 / 2.99792458e14 * 1e26
+    files = [
+        text_file([w, f, e]),
+        text_file(
+            [w[::-1] * 1e4, (e * mjy)[::-1], (f * mjy)[::-1]],
+            "lambda (A);err (mJy);flux (mJy)",
+            ";",
+            "%.5g",
+        ).replace(".", ","),
+    ]
+    first, second = (
+        last(fit(dwarfscope.read_spectrum(text.encode()), parallax=(56, 1), **QUICK))["parameters"]
+        for text in files
+    )
+    for name in ("teff", "radius_rjup"):
+        assert first[name]["median"] == pytest.approx(second[name]["median"], rel=0.005)
+
+
+def test_without_a_distance_there_is_no_radius():
+    summary = summarize(fit(dwarfscope.example("L5 standard").spectrum(), parallax=50, **QUICK))
+    assert list(summary["adopted"]) == ["teff"]
+    assert "radius_rjup" not in summary["fits"][0]["parameters"]
+    teff = summary["adopted"]["teff"]
+    assert teff["median"] == pytest.approx(1580, abs=60)
+    assert 200 < teff["high"] - teff["low"] < 400
+
+
+def test_a_sharp_spectrum_is_smoothed_and_binned():
+    smooth = simulate("diamondback", snr=1e5, **NEAR, **TRUTH)
+    wavelength = np.geomspace(0.92, 2.38, 40_000)
+    lines = 1 + 0.3 * np.sin(np.arange(40_000) / 1.3)
+    flux = np.interp(wavelength, smooth["wavelength"], smooth["flux"]) * lines
+    summary = summarize(
+        fit(dwarfscope.make_spectrum(wavelength, flux, flux / 20, scale="absolute"), **QUICK)
+    )
+    assert summary["fits"][0]["n_points"] < 420
+    assert summary["fits"][0]["parameters"]["teff"]["median"] == pytest.approx(1450, abs=15)
+    assert any("smoothed and binned" in note for note in summary["notes"])
+
+
+def test_overlap_range_and_exclusions():
+    wide = simulate("diamondback", range=(1, 5), **TRUTH)
+    result = fit(
+        wide,
+        grids=["burrows2006", "diamondback"],
+        methods="mcmc",
+        range=(1.1, 4),
+        exclude=[(1.35, 1.42)],
+    )
+    used = result["observed/wavelength"].values
+    assert 1.1 <= used.min() < used.max() < 2.57
+    assert not ((used > 1.36) & (used < 1.41)).any()
+    assert any("which every grid covers" in note for note in summarize(result)["notes"])
+    with pytest.raises(
+        InputError, match=r"Burrows 2006 covers 0\.65-2\.56 µm .* These grids cover it: diamondback"
+    ):
+        fit(wide, grids="burrows2006", range=(3, 5))
+
+
+def test_a_spectrum_that_nothing_fits_is_flagged():
+    wavelength = np.linspace(0.9, 2.4, 400)
+    flux = 1.2 + np.sin(25 * wavelength)
+    summary = summarize(fit(dwarfscope.make_spectrum(wavelength, flux, flux / 50), **QUICK))
+    assert {"no_fit", "odd", "poor_fit"} <= codes(summary["fits"][0])
+    assert "no grid fits" in summary["verdict"]
+    assert summary["verdict"].startswith("Unlike every standard")
+
+
+@pytest.mark.parametrize("power", [0, 2])
+def test_unlabelled_f_nu_is_flagged(power):
+    w, f, e, _ = usable(dwarfscope.example("HN Peg B").spectrum(), (0.9, 2.4))
+    spectrum = dwarfscope.read_spectrum(text_file([w, f * w**power, e * w**power], "").encode())
+    assert ("f_nu" in codes(summarize(fit(spectrum, methods="mcmc"))["fits"][0])) == bool(power)
+
+
+def test_a_rival_minimum_is_flagged_and_a_clean_fit_is_not():
+    assert "rival" in codes(
+        last(fit(dwarfscope.example("G 62-33B").spectrum(), range=(0.9, 2.39), **QUICK))
+    )
+    assert not codes(last(fit(simulate("diamondback", **NEAR, **TRUTH), **QUICK)))
+
+
+def test_a_bridged_hole_and_a_short_chain_are_flagged(monkeypatch):
+    monkeypatch.setattr(mcmc, "MIN_ESS", np.inf)
+    monkeypatch.setattr(mcmc, "_MAX_STEPS", 200)
+    entry = last(
+        fit(
+            simulate("cholla", range=(1, 2.4), teff=650, logg=5.25, logkzz=2.3),
+            grids="cholla",
+            methods="mcmc",
+        )
+    )
+    assert {"gap", "not_converged"} <= codes(entry)
+
+
+def test_categories_are_reported_and_can_be_fixed():
+    spectrum = simulate("burrows2006", **NEAR, teff=1450, logg=5.2, mh=0.1, cloud="cloudy")
+    assert last(fit(spectrum, grids="burrows2006"))["categories"] == {"cloud": {"cloudy": 1}}
+    assert last(fit(spectrum, grids="burrows2006", methods="mcmc", fixed={"cloud": "clear"}))[
+        "fixed"
+    ] == {"cloud": "clear"}
+
+
+def test_a_cancelled_fit_stops_midway():
+    steps = dwarfscope.fit_steps(
+        [simulate("diamondback", **NEAR, **TRUTH)], dwarfscope.Settings(**QUICK)
+    )
+    live = next(state.detail.live for state in steps if state.detail)
+    steps.close()
+    assert live["teff"].shape[0] == 128
+    assert next(steps, None) is None
+
+
+def test_synthetic_magnitudes_give_back_the_calibration(benchmark_fit):
+    found = dwarfscope.synthetic_magnitudes(
+        benchmark_fit,
+        ["2MASS.J", "WISE.W1", "WISE.W4"],
+        result=fit_nodes(benchmark_fit, ranked=True)[0],
+    )
+    assert found["2MASS.J"]["median"] == pytest.approx(12.02, abs=0.1)
+    assert 9.5 < found["WISE.W1"]["median"] < 10.7
+    assert found["WISE.W4"] is None
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"grids": "diamondbak"}, "Did you mean diamondback"),
+        ({"grids": "sand"}, "grids fetch sand"),
+        ({"limits": {"log_g": (4, 5)}}, "Did you mean logg"),
+        ({"range": (3, 4)}, "Widen the range"),
+        ({"mass": (40, 2)}, "needs a distance"),
+        ({"fixed": {"teff": "hot"}}, "teff"),
+    ],
+)
+def test_refusals(options, cause):
+    with pytest.raises(InputError, match=cause):
+        fit(dwarfscope.example("L5 standard").spectrum(), **options)

@@ -1,0 +1,151 @@
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import COMMAND, free_port, listening, process, wait_until
+from samples import HOSTILE, text_file
+
+import dwarfscope
+from dwarfscope import InputError, Settings
+from dwarfscope.progress import finish
+from dwarfscope.triage.output import read_rows
+from dwarfscope.triage.run import triage
+from dwarfscope_assets import ROOT
+
+FILES = [dwarfscope.example(f"{name} standard").file for name in ("L1", "L3", "L5", "T0", "T2")]
+ONE_GRID = Settings(grids="diamondback")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "in").mkdir()
+    for file in FILES:
+        shutil.copy(ROOT / "spectra" / file, tmp_path / "in")
+    return tmp_path / "in"
+
+
+def long_table(folder, rows):
+    pd.DataFrame(
+        {"file": np.resize(FILES, rows), "name": [f"object {i}" for i in range(rows)]}
+    ).to_csv(folder / "list.csv", index=False)
+    return folder / "list.csv"
+
+
+def lines(path):
+    return len(path.read_bytes().splitlines()) if path.exists() else 0
+
+
+def test_a_folder_gives_a_row_per_file_like_a_single_fit(folder, tmp_path):
+    wavelength = np.linspace(0.85, 2.5, 500)
+    (folder / "galaxy.txt").write_text(
+        text_file([wavelength, wavelength**0.5, wavelength / 50], "")
+    )
+    (folder / HOSTILE).write_text("not a spectrum")
+    tally = finish(triage(folder, tmp_path / "out.csv", workers=1))
+    table = pd.read_csv(tmp_path / "out.csv").set_index("file")
+    assert (tally.ok, tally.failed) == (6, 1)
+    assert "No rows of numbers" in table.loc["'" + HOSTILE, "message"]
+    assert HOSTILE in [row["name"] for row in read_rows((tmp_path / "out.csv").read_bytes())]
+    assert table["oddity"].idxmax() == "galaxy.txt"
+    assert table.index[table["flags"].fillna("").str.contains("odd")].tolist() == ["galaxy.txt"]
+    single, row = (
+        dwarfscope.summarize(dwarfscope.fit(folder / FILES[2], methods="rfr")),
+        table.loc[FILES[2]],
+    )
+    assert (row["spectral_type"], row["best_grid"]) == ("L5", single["best_grid"])
+    assert (row["teff"], row["chi2_reduced"]) == pytest.approx(
+        (single["adopted"]["teff"]["median"], single["fits"][0]["chi2_reduced"]), rel=1e-5
+    )
+
+
+def test_a_table_saved_by_a_spreadsheet_with_refinement(folder, tmp_path):
+    text = "File;Name;J_2MASS;parallax_mas;age_min_gyr;age_max_gyr\n"
+    text += f"{FILES[2]};near;13,5;100;1;2\n{FILES[2]};plain;;;;\n"
+    text += f"gone.fits;;;;;\n{FILES[0]};typo;13;ten;;\n"
+    (folder / "list.csv").write_text(text, encoding="utf-8-sig")
+    finish(triage(folder / "list.csv", tmp_path / "out.csv", ONE_GRID, refine=True, workers=1))
+    table = pd.read_csv(tmp_path / "out.csv")
+    assert table["status"].tolist() == ["ok", "ok", "failed", "failed"]
+    assert "parallax_mas is 'ten'" in table["message"][3]
+    assert np.isnan(table["log_lbol"][1])
+    single = dwarfscope.summarize(
+        dwarfscope.fit(folder / FILES[2], ONE_GRID, mag="2MASS.J=13.5", parallax=100, age=(1, 2))
+    )
+    assert (table["log_lbol"][0], table["chi2_reduced"][0]) == pytest.approx(
+        (single["adopted"]["log_lbol"]["median"], single["fits"][1]["chi2_reduced"]), rel=1e-5
+    )
+
+
+def test_a_rerun_resumes_and_never_mixes(folder):
+    out = folder / "out.csv"
+    finish(triage(folder, out, ONE_GRID))
+    whole = out.read_bytes()
+    out.write_bytes(whole[:-150])
+    tally = finish(triage(folder, out, ONE_GRID))
+    assert (tally.resumed, tally.ok, out.read_bytes()) == (4, 1, whole)
+    with pytest.raises(InputError, match="other settings"):
+        finish(triage(folder, out, Settings(grids="diamondback", seed=1)))
+    (folder / FILES[0]).unlink()
+    with pytest.raises(InputError, match="changed or gone"):
+        finish(triage(folder, out, ONE_GRID))
+    assert out.read_bytes() == whole
+    assert finish(triage(folder, out, ONE_GRID, overwrite=True)).ok == 4
+
+
+def test_another_file_is_never_replaced(folder, tmp_path):
+    (tmp_path / "thesis.csv").write_text("precious")
+    with pytest.raises(InputError, match="--overwrite"):
+        finish(triage(folder, tmp_path / "thesis.csv"))
+    with pytest.raises(InputError, match="replace the input"):
+        finish(triage(long_table(folder, 3), folder / "list.csv", overwrite=True))
+    assert (tmp_path / "thesis.csv").read_text() == "precious"
+
+
+def test_a_killed_command_resumes_with_no_row_lost_or_doubled(folder, tmp_path):
+    command = [
+        *COMMAND,
+        "triage",
+        str(long_table(folder, 400)),
+        "-o",
+        str(tmp_path / "out.csv"),
+        "--grid",
+        "diamondback",
+        "--workers",
+        "2",
+    ]
+    with process(command):
+        wait_until(lambda: lines(tmp_path / "out.csv") > 20, 180)
+    assert lines(tmp_path / "out.csv") < 401
+    assert (
+        "already there"
+        in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    )
+    assert pd.read_csv(tmp_path / "out.csv")["name"].tolist() == [f"object {i}" for i in range(400)]
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_table(folder, tmp_path):
+    distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
+    table, port = long_table(folder, 320), free_port()
+    address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
+    quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    finish(triage(table, tmp_path / "local.csv", ONE_GRID, workers=1))
+    with ExitStack() as stack:
+        stack.enter_context(process([*dask, "scheduler", "--port", str(port), *quiet]))
+        wait_until(lambda: listening(port))
+        worker = [*dask, "worker", address, "--nthreads", "1", "--no-nanny", *quiet]
+        workers = [
+            stack.enter_context(process(worker, DWARFSCOPE_HOME=str(tmp_path / "worker")))
+            for _ in range(2)
+        ]
+        with distributed.Client(address) as client:
+            client.wait_for_workers(2, timeout=120)
+        steps = triage(table, tmp_path / "cluster.csv", ONE_GRID, scheduler=address)
+        assert next(state for state in steps if state.fraction > 0.1).fraction < 0.9
+        workers[0].kill()
+        finish(steps)
+    assert (tmp_path / "cluster.csv").read_text() == (tmp_path / "local.csv").read_text()
+    assert not (tmp_path / "worker").exists()

@@ -1,0 +1,206 @@
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+from helpers import COMMAND, ROOT
+from samples import real_pixels, text_file
+
+import dwarfscope
+from dwarfscope_app.cli import main
+from dwarfscope_app.export import repeat
+
+QUICK = ["--grid", "diamondback", "--method", "mcmc"]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my dwarf.csv").write_text(text_file(real_pixels()))
+
+    def run(*arguments, status=0):
+        with pytest.raises(SystemExit) as end:
+            main(arguments)
+        printed = capsys.readouterr()
+        assert end.value.code == status, printed.err
+        return (
+            printed.err
+            if status
+            else json.loads(printed.out)
+            if "--json" in arguments
+            else printed.out
+        )
+
+    return run
+
+
+def test_inspect(run):
+    reading = run("inspect", "my dwarf.csv", "--json")
+    assert (reading["n_points"], reading["flux_unit"], reading["has_uncertainty"]) == (
+        442,
+        "erg/s/cm2/um",
+        True,
+    )
+    assert run("inspect", "my dwarf.csv", "--flux-unit", "f_nu", "--snr", "20", "--json")[
+        "median_snr"
+    ] == pytest.approx(20)
+    assert "text separated by commas" in run("inspect", "my dwarf.csv")
+
+
+def test_fit_show_and_export(run, tmp_path):
+    fitted = run(
+        "fit",
+        "my dwarf.csv",
+        "--mag",
+        "2MASS.J=16.06+-0.07",
+        "--parallax",
+        "56+-1",
+        "--age",
+        "1:2.5",
+        "--grid",
+        "diamondback",
+        "-o",
+        "fit.nc",
+        "--json",
+    )
+    assert list(fitted["adopted"]) == ["teff", "log_lbol", "radius_rjup", "mass_mjup", "logg"]
+    assert (fitted["spectral_type"], fitted["best_grid"]) == ("L8", "diamondback")
+    assert {
+        "grid",
+        "method",
+        "n_points",
+        "chi2_reduced",
+        "seconds",
+        "ess_min",
+        "converged",
+        "parameters",
+        "flags",
+    } <= set(fitted["fits"][0])
+    assert run("show", "fit.nc", "--json") == fitted
+    shown = run("show", "fit.nc", "--synthetic", "2MASS.J")
+    assert shown.startswith(fitted["verdict"])
+    assert "2MASS.J = 16." in shown
+    run("export", "fit.nc", "table.csv")
+    assert (tmp_path / "table.csv").read_text().startswith("object,")
+
+
+def test_the_lines_that_repeat_a_fit_do(run, tmp_path):
+    (tmp_path / "bands.csv").write_text("filter,mag,err\n2MASS.Ks,14.35,0.07\n")
+    options = (
+        "--parallax 56+-1 --range 0.95:2.3 --exclude telluric --limit logg=4.5:5.5 --fix mh=0 "
+        "--prior fsed=4+-1 --phot WISE.W4>8 --phot-table bands.csv --resolving-power 100 --seed 5"
+    )
+    first = run("fit", "my dwarf.csv", *QUICK, *options.split(), "-o", "fit.nc", "--json")
+    saved, scope = dwarfscope.load_fit("fit.nc"), {}
+    exec(repeat.python(saved), scope)
+    for again in (
+        run(*shlex.split(repeat.command(saved))[1:], "--json"),
+        dwarfscope.summarize(scope["fit"]),
+    ):
+        assert (again["adopted"], again["fits"][0]["parameters"]) == (
+            first["adopted"],
+            first["fits"][0]["parameters"],
+        )
+
+
+def test_the_command_of_the_default_fit_repeats_it(run, benchmark_fit):
+    assert (
+        run(*shlex.split(repeat.command(benchmark_fit))[1:], "--json")["adopted"]
+        == dwarfscope.summarize(benchmark_fit)["adopted"]
+    )
+
+
+def test_evaluate_and_calibrate(run):
+    tested = run(
+        "evaluate", "cholla", "--test-grid", "atmo2020pp", "--limit", "logg=4:5.5", "--json"
+    )
+    assert list(tested["r2"]) == ["teff", "logg", "radius_rjup"]
+    assert tested["n_test"] > 50
+    assert "R²" in run("evaluate", "cholla")
+    calibrated = run("calibrate", "cholla", "--method", "rfr", "--trials", "20", "--json")
+    assert (calibrated["trials"], list(calibrated["coverage"])) == (20, ["0.68", "0.95"])
+    assert "68% interval" in run(
+        "calibrate", "cholla", "--method", "mcmc", "--recipe", "paper", "--trials", "2"
+    )
+
+
+def test_the_grid_commands(run, home, tmp_path):
+    (tmp_path / "spec_T1000_lg4.0_CEQ.txt").write_text(
+        "".join(f"{1 + i / 100} 1e4\n" for i in range(200))
+    )
+    assert "1 models installed" in run(
+        "grids", "import", "spec_T1000_lg4.0_CEQ.txt", "--name", "mine"
+    )
+    assert "mine" in [
+        grid["name"] for grid in run("grids", "list", "--json")["grids"] if grid["installed"]
+    ]
+    assert "Morley et al. (2024)" in run("grids", "list")
+    assert "already installed" in run("grids", "fetch", "diamondback")
+    assert "Removed" in run("grids", "remove", "mine")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("fit", "nothing to fit"),
+        ("fit absent.fits", "Check the path"),
+        ("fit 'my dwarf.csv' --range 1-2", "with a colon"),
+        ("fit 'my dwarf.csv' --mag J15", "FILTER=VALUE"),
+        ("fit 'my dwarf.csv' -o 'my dwarf.csv'", "replace an input"),
+        ("fit 'my dwarf.csv' --snr high", "needs a number"),
+        ("fit 'example:HN Peg'", "Did you mean HN Peg B"),
+        ("show 'my dwarf.csv'", "saved fit"),
+        ("grids fetch elfowl", "has no file"),
+        ("evaluate cholla --range 7:9", "Choose a range"),
+        ("calibrate cholla --method magic", "no method"),
+        ("evaluate lacy2023 --test-grid diamondback", "share no range of teff"),
+        ("triage nowhere -o out.csv", "Check the path"),
+    ],
+)
+def test_bad_input_gives_one_message_and_status_2(run, arguments, cause):
+    message = run(*shlex.split(arguments), status=2)
+    assert cause in message
+    assert message.count("\n") == 1
+
+
+def test_help_lists_the_commands():
+    assert (
+        "triage"
+        in subprocess.run([*COMMAND, "--help"], capture_output=True, text=True, check=True).stdout
+    )
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout_it_fits_a_benchmark(source, tmp_path):
+    if source == "git" and not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    pip = [sys.executable, "-m", "pip", "-q"]
+    if source == "wheel":
+        subprocess.run(
+            [*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, ROOT], check=True
+        )
+    wanted = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
+    subprocess.run(
+        [
+            *pip,
+            "install",
+            "--no-deps",
+            "--no-build-isolation",
+            "--target",
+            tmp_path / "site",
+            wanted,
+        ],
+        check=True,
+    )
+    script = (
+        "import sys; sys.path.insert(0, 'site')\n"
+        "import dwarfscope, dwarfscope_assets, dwarfscope_app.page, dwarfscope_app.cli as cli\n"
+        "assert all('site' in m.__file__.split('/') for m in (dwarfscope, dwarfscope_assets, "
+        "cli))\n"
+        f"cli.main(['fit', 'example:HN Peg B', '--json', *{QUICK}])"
+    )
+    output = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
+    ).stdout
+    assert json.loads(output)["adopted"]["teff"]["median"] == pytest.approx(1056, abs=80)
