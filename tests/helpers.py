@@ -80,7 +80,7 @@ class Visitor:
         if guard:
             self.page.route(lambda url: urlsplit(url).hostname != "127.0.0.1", self._refuse)
         self.page.goto(f"{address}/?{query}")
-        self.button("Fit").wait_for()
+        self.button("Fit").click(trial=True)  # the page takes no input until it has loaded
 
     def _refuse(self, route):
         self.faults.append(f"outside request: {route.request.url}")

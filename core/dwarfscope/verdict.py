@@ -84,15 +84,15 @@ def _binary(results: Sequence[Result]) -> dict[str, Any] | None:
 def judge(problem: Problem, results: Sequence[Result]) -> Verdict:
     """Rank the grids, type the spectrum, adopt values, and flag what no grid explains."""
     ranked = rank(results)
-    found = []
+    kind, found = spectral_type(problem, ranked[0]), []
+    least = min(each.misfit for each in (*ranked, kind) if each)
     if all(map(flags.is_poor, ranked)):
         found.append("no_fit: no grid fits this spectrum, so none of the values can be trusted")
     unstated = {s.attrs["name"] for s in problem.spectra if not inspect(s).get("flux_stated", True)}
     unlabelled = [i for i, part in enumerate(problem.observation.parts) if part.name in unstated]
-    if unlabelled and ranked[0].misfit > 0.07:
+    if unlabelled and least > 0.065:
         found += flags.f_nu([result.model for result in ranked], unlabelled)
-    kind = spectral_type(problem, ranked[0])
-    oddity = flags.oddity(problem.observation, min(each.misfit for each in (*ranked, kind) if each))
+    oddity = flags.oddity(problem.observation, least)
     if oddity > flags.ODD:
         found.append(f"odd: no grid or standard explains this spectrum well (oddity {oddity:.1f})")
     return Verdict(ranked, kind, adopt(problem, ranked, kind), found, _binary(results), oddity)

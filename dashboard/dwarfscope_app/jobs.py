@@ -45,6 +45,8 @@ class Runner(param.Parameterized):
         super().__init__()
         self._stop = threading.Event()
         self._closed = False
+        self.ready = asyncio.Event()  # clear while the browser is still loading the page
+        self.ready.set()
 
     def say(self, message: str, *, failed: bool = False) -> None:
         """Tell the visitor something."""
@@ -57,6 +59,7 @@ class Runner(param.Parameterized):
     def close(self) -> None:
         """The tab has gone: stop the job and start no other."""
         self._closed = True
+        self.ready.set()
         self.cancel()
 
     async def run(
@@ -66,6 +69,7 @@ class Runner(param.Parameterized):
 
         ``watch`` gets the details of the progress states since it was last called.
         """
+        await self.ready.wait()
         if self.busy or self._closed:
             return None
         if len(_LINE) >= SLOTS + MAX_WAITING:

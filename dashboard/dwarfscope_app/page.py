@@ -116,6 +116,19 @@ class Page:
         self._show_view()
         self._show_status()
 
+    def wait_for_browser(self) -> None:
+        """Take no input until the page has loaded: Panel drops the updates made before that."""
+
+        def let_in() -> None:
+            for part in (*self.frame.sidebar, *self.frame.main):
+                part.styles = {}
+            self.state.runner.ready.set()
+
+        self.state.runner.ready.clear()
+        for part in (*self.frame.sidebar, *self.frame.main):
+            part.styles = {"pointer-events": "none"}
+        pn.state.onload(let_in)
+
     def _show_view(self, *events: object) -> None:
         name, lesson = self.state.view, LESSONS.get(self.state.lesson)
         with pn.io.hold():
@@ -176,5 +189,6 @@ def create_page(address: str | None = None) -> pmui.Page:
         ),
     )
     if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:
+        page.wait_for_browser()
         pn.state.on_session_destroyed(lambda context: page.state.runner.close())
     return page.frame

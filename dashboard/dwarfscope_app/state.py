@@ -131,6 +131,7 @@ class State(param.Parameterized):
 
     async def upload(self, name: str, data: bytes, *, add: bool = False, **fields: Any) -> None:
         """Take a dropped file: a spectrum, or a saved fit."""
+        await self.runner.ready.wait()
         if data.startswith(_HDF5) and not add:
             await self._open_fit(name, data)
         elif add and len(self.sources) >= MAX_SPECTRA:
@@ -180,6 +181,7 @@ class State(param.Parameterized):
 
     async def run_fit(self) -> None:
         """Fit what is loaded, showing each stage as it ends."""
+        await self.runner.ready.wait()
         try:
             sources, settings = self.sources, self.settings()
         except InputError as error:

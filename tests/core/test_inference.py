@@ -218,7 +218,7 @@ def on_diamondback():
 
 def test_the_paper_chain_reproduces_table_3(on_diamondback):
     assert near_table_3("diamondback", on_diamondback) >= 9
-    assert all(fit["flags"][-1].startswith("not_a_posterior") for fit in on_diamondback.values())
+    assert all("not_a_posterior" in str(fit["flags"]) for fit in on_diamondback.values())
 
 
 def test_the_paper_chain_finds_the_reference_minima(on_diamondback, data):

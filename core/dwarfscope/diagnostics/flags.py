@@ -4,19 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dwarfscope.constants import Array
 from dwarfscope.grids.scattered import Scattered
 from dwarfscope.inference.likelihood import Likelihood
 from dwarfscope.inference.mcmc import Chain
 from dwarfscope.inference.model import Model
-from dwarfscope.inference.observation import Observation
+from dwarfscope.inference.observation import Observation, Part
 from dwarfscope.inference.result import Result
 from dwarfscope.parameters import symbol, unit
 from dwarfscope.physics.tracks import largest_radius
-from dwarfscope.spectra.classify import misfit, scaled_to
+from dwarfscope.spectra.classify import classify, misfit, scaled_to
 
 POOR_MISFIT = 0.25
 ODD = 1.5
 SMALLEST_RADIUS = 0.7  # Jupiter radii; no track of a brown dwarf goes lower
+_FAR_BETTER = 0.7  # ratio of misfits
 _EDGE_SHARE = 0.4  # of the draws, within a sliver of the edge
 _RIVAL_CHI2 = 4.0  # per independent residual
 
@@ -133,7 +135,7 @@ def rival(likelihood: Likelihood, chain: Chain, correlation: float) -> list[str]
     physical = np.flatnonzero(likelihood.free < len(likelihood.model.names))
     for other, level in zip(points[1:], log_p[1:], strict=True):
         apart = (np.abs(other - points[0]) / likelihood.step)[physical]
-        if 2 * (log_p[0] - level) / correlation > _RIVAL_CHI2 or apart.max(initial=0) < 0.75:
+        if 2 * (chain.peak - level) / correlation > _RIVAL_CHI2 or apart.max(initial=0) < 0.75:
             continue
         between = np.linspace(points[0], other, 9)[1:-1]
         if likelihood.log_posterior(between).min() < level - 2:
@@ -147,30 +149,25 @@ def rival(likelihood: Likelihood, chain: Chain, correlation: float) -> list[str]
     return []
 
 
+def _least_misfit(part: Part, models: Array, tilt: Array) -> float:
+    """The misfit of the best model (over the part's reference) or standard, each times ``tilt``."""
+    seen, error = ((x / part.reference).astype(np.float32) for x in (part.flux, part.error))
+    scaled = scaled_to(seen, models * tilt.astype(np.float32), 1 / (error**2 + 0.01))
+    standard = classify([(part.wavelength, part.flux / tilt, part.error / tilt)])
+    least = misfit(seen, error, scaled, np.ones_like(seen)).min(initial=np.inf)
+    return float(min(least, standard.misfit if standard else np.inf))
+
+
 def f_nu(models: Sequence[Model], unlabelled: Sequence[int]) -> list[str]:
     """Whether a spectrum with no stated unit fits far better when read as F_ν."""
-    data, found = models[0].observation, []
-    rng = np.random.default_rng(0)
+    data, found, rng = models[0].observation, [], np.random.default_rng(0)
     nodes = [m.complete(m.space.points[:: len(m.space.points) // 300 + 1], rng) for m in models]
     spectra = [model.spectra(theta) for model, theta in zip(models, nodes, strict=True)]
     flux = np.vstack([spectrum[valid] for spectrum, valid in spectra])
-    for index in unlabelled if len(flux) else ():
-        own, part = data.source == index, data.parts[index]
-        seen, error, ones, tilted = np.array(
-            [
-                part.flux / part.reference,
-                part.error / part.reference,
-                np.ones(len(part.flux)),
-                part.wavelength**2,
-            ],
-            np.float32,
-        )
-        weight = 1 / (error**2 + 0.01)
-        as_lambda, as_nu = (
-            misfit(seen, error, scaled_to(seen, flux[:, own] * tilt, weight), ones).min()
-            for tilt in (ones, tilted)
-        )
-        if as_nu < 0.6 * as_lambda and as_lambda > 0.05:
+    for index in unlabelled:
+        part, own = data.parts[index], flux[:, data.source == index]
+        as_lambda, as_nu = (_least_misfit(part, own, part.wavelength**power) for power in (0, 2))
+        if as_nu < _FAR_BETTER * as_lambda:
             found.append(
                 f"f_nu: {part.name} fits far better as F_ν; if it is, set the flux unit to f_nu"
             )

@@ -30,6 +30,7 @@ class Chain:
     rhat: float = np.nan
     modes: Modes | None = None
     best: Array | None = None
+    peak: float = np.nan  # the highest log posterior seen
 
 
 class _Mixture:
@@ -131,10 +132,12 @@ def sample(likelihood: Likelihood, guesses: Array, rng: np.random.Generator) -> 
     state = emcee.State(_first_walkers(likelihood, modes, count, rng), random_state=random_state)
     burn, length = _BURN_ROUNDS * _STRIDE * max(1, dimensions // 4), 120
     kept: list[Array] = []
+    peak = modes.log_posterior[0]
     categories = likelihood.model.space.categories
     judged = [i for i, n in enumerate(likelihood.names) if n.removesuffix("_b") not in categories]
     for steps in range(_STRIDE, _MAX_STEPS + 1, _STRIDE):
         state = _advance(settling if steps == _STRIDE else sampler, state, kept)
+        peak = max(peak, state.log_prob.max())
         points = np.stack(kept[:: -(-len(kept) // _STORED_DRAWS)], axis=1)
         yield Progress(f"sampling, step {steps}", 1 - 0.85 * 0.5 ** (steps / 120), Chain(points))
         refit = steps <= burn
@@ -148,4 +151,4 @@ def sample(likelihood: Likelihood, guesses: Array, rng: np.random.Generator) -> 
             lost = _rescue(state, rng)
             mixture.fit(points[~lost, points.shape[1] // 3 :].reshape(-1, dimensions), rng)
             kept.clear()
-    return Chain(points, converged, ess, rhat, modes)
+    return Chain(points, converged, ess, rhat, modes, peak=float(peak))

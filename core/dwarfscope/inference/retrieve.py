@@ -118,7 +118,7 @@ def by_mcmc(
     if chain.modes is not None:
         correlation = flags.correlation_length(result)
         result.about |= {
-            "log_posterior": float(chain.modes.log_posterior[0]),
+            "log_posterior": chain.peak,
             "correlation_length": correlation,
         }
         result.flags += flags.rival(likelihood, chain, correlation)

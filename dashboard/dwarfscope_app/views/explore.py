@@ -366,6 +366,7 @@ class ExploreView(View):
         if self.explorer is not None:
             self._show_pins()
 
+    @pn.io.hold()
     def _show_pins(self) -> None:
         self.pins.data = {
             "xs": [x for _, x, _ in self._pins],

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import panel as pn
 import xarray as xr
 from bokeh.models import ColumnDataSource
 
@@ -65,6 +66,7 @@ class PosteriorView(View):
             DARK.set(self.state.dark)
             self._show_live(live.grid, live.live)
 
+    @pn.io.hold()
     def _show_live(self, grid: str, draws: dict[str, Any]) -> None:
         earlier = (
             [la for la in layers_of(self.state.fit, grid) if la.method == "rfr"]

@@ -211,7 +211,8 @@ class TriageView(View):
 
     def _selected_in_table(self, event: Any) -> None:
         if sorted(event.new) != sorted(self.points.selected.indices):
-            self.points.selected.indices = list(event.new)
+            with pn.io.hold():
+                self.points.selected.indices = list(event.new)
 
     def _selected_in_plot(self, attr: str, old: list[int], new: list[int]) -> None:
         if sorted(new) != sorted(self.table.selection):
