@@ -16,9 +16,18 @@ async def send(socket, kind, content):
         await socket.write_message(json.dumps(part))
 
 
+async def announce(socket, name, entries):
+    event = {"type": "event", "name": name, "values": {"type": "map", "entries": entries}}
+    await send(
+        socket,
+        "PATCH-DOC",
+        {"events": [{"kind": "MessageSent", "msg_type": "bokeh_event", "msg_data": event}]},
+    )
+
+
 async def until(socket, pattern):
     """The first match in what the server sends."""
-    async with asyncio.timeout(600):
+    async with asyncio.timeout(240):
         while True:
             message = await socket.read_message()
             if isinstance(message, str) and (found := re.search(pattern, message)):
@@ -48,20 +57,16 @@ async def open_page(address, query=""):
 
 
 async def fit(socket, button):
-    values = {
-        "type": "map",
-        "entries": [
+    await announce(socket, "document_ready", [])
+    await announce(
+        socket,
+        "dom_event",
+        [
             ["model", {"id": button}],
             ["node", "click"],
             ["data", {"type": "map", "entries": [["type", "click"]]}],
         ],
-    }
-    event = {
-        "kind": "MessageSent",
-        "msg_type": "bokeh_event",
-        "msg_data": {"type": "event", "name": "dom_event", "values": values},
-    }
-    await send(socket, "PATCH-DOC", {"events": [event]})
+    )
     verdict = ""
     while "Done in" not in (found := await until(socket, "Adopted Teff|Done in")).string:
         verdict = html.unescape(re.search(r"Adopted Teff[^&]*", found.string)[0])

@@ -38,10 +38,13 @@ def spex_library():
 
 
 @contextmanager
-def fresh_home(*grids):
+def fresh_home(*grids, cache=None):
     """An empty DWARFSCOPE_HOME, with these grids installed from the reference data's mirror."""
     with tempfile.TemporaryDirectory() as home:
         os.environ["DWARFSCOPE_HOME"] = home
+        if cache:
+            cache.mkdir(parents=True, exist_ok=True)
+            (Path(home) / "cache").symlink_to(cache)
         if grids:
             os.environ["DWARFSCOPE_MIRROR"] = str(reference_data() / "mirror")
             command("grids", "fetch", *grids)

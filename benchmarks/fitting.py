@@ -40,7 +40,8 @@ with fresh_home("bobcat"):
         adopt(problem, results, spectral_type(problem, results[0]))
         seconds.append(time.perf_counter() - start)
     print(
-        f"type and adopted values: {np.median(seconds[1:]):.3f} s; {seconds[0]:.2f} s the first time, which reads the standards and tracks"
+        f"type and adopted values: {np.median(seconds[1:]):.3f} s; {seconds[0]:.2f} s the first "
+        "time, which reads the standards and tracks"
     )
 
     files = sorted((reference_data() / "spectra").glob("0415-0935_*"))
@@ -49,5 +50,6 @@ with fresh_home("bobcat"):
     )
     joint = json.loads(output)
     print(
-        f"three instruments on Bobcat, whole command: {seconds:.1f} s, converged {joint['fits'][-1]['converged']}, log L {joint['adopted']['log_lbol']['median']:.3f}"
+        f"three instruments on Bobcat, whole command: {seconds:.1f} s, converged "
+        f"{joint['fits'][-1]['converged']}, log L {joint['adopted']['log_lbol']['median']:.3f}"
     )

@@ -20,10 +20,12 @@ def diamondback():
     output, seconds, peak = command(*arguments, "npe")
     network, forest = json.loads(output), json.loads(command(*arguments, "rfr")[0])
     print(
-        f"training and 1,000 trials: {seconds:.0f} s, {peak:.0f} MB; 68% coverage {network['coverage']['0.68']}"
+        f"training and 1,000 trials: {seconds:.0f} s, {peak:.0f} MB; 68% coverage "
+        f"{network['coverage']['0.68']}"
     )
     print(
-        f"median width in Teff: NPE {network['median_width']['teff']:.0f} K, forest {forest['median_width']['teff']:.0f} K"
+        f"median width in Teff: NPE {network['median_width']['teff']:.0f} K, forest "
+        f"{forest['median_width']['teff']:.0f} K"
     )
     subset, rng = limited("diamondback", None, {}), np.random.default_rng(0)
     estimator = Estimator(subset, blank(subset, (0.9, 2.39), 50), dwarfscope.Settings())
@@ -38,7 +40,8 @@ def table(home):
     write_simulations(home / "table.h5", 1_000_000, 400)
     _, seconds, peak = command("grids", "import", home / "table.h5", "--name", "free")
     print(
-        f"import of a million stand-in rows, 26 parameters, 400 pixels: {seconds:.0f} s, {peak:.0f} MB"
+        f"import of a million stand-in rows, 26 parameters, 400 pixels: {seconds:.0f} s, "
+        f"{peak:.0f} MB"
     )
     _, seconds, peak = command("calibrate", "free", "--method", "npe", "--trials", 200)
     print(f"training on them: {seconds:.0f} s, {peak:.0f} MB")

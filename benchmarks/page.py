@@ -19,7 +19,10 @@ from playwright.sync_api import sync_playwright
 
 from dwarfscope.spectra.examples import benchmarks
 
-DRAWN = "() => window.Bokeh && [...Bokeh.index.all_views()].some(v => v.model.type == 'Figure' && v.has_finished())"
+DRAWN = (
+    "() => window.Bokeh && [...Bokeh.index.all_views()].some(v => v.model.type == 'Figure' && "
+    "v.has_finished())"
+)
 # From a change of the slider's value to the frame after the server's answer.
 ROUND_TRIP = f"""async ([name, value]) => {{
     const slider = [...Bokeh.documents[0].all_models].find(m => m.label?.startsWith?.("Teff"));
@@ -43,11 +46,13 @@ def round_trips(page, count=30):
 
 
 def opening_and_fit(browser, address):
-    start = time.perf_counter()
-    tab = Visitor(browser, address, guard=False)
-    tab.page.wait_for_function(DRAWN)
+    page, start = browser.new_page(), time.perf_counter()
+    page.goto(address, wait_until="commit")
+    page.wait_for_function(DRAWN)
     print(f"first plot, with an empty browser cache: {time.perf_counter() - start:.1f} s")
+    page.close()
     for when in ("the first time", "with cached forests"):
+        tab = Visitor(browser, address, guard=False)
         start = time.perf_counter()
         tab.run()
         tab.page.get_by_role("columnheader", name="MCMC").nth(2).wait_for()
@@ -55,9 +60,6 @@ def opening_and_fit(browser, address):
         assert not tab.page.get_by_text("did not pass its convergence").count()
         print(f"Fit to three converged grids, {when}: {seconds:.1f} s")
         tab.close()
-        tab = Visitor(browser, address, guard=False)
-        tab.page.wait_for_function(DRAWN)
-    tab.close()
 
 
 def slider(browser, explore):
@@ -78,7 +80,8 @@ def slider(browser, explore):
         page.goto(address)
         page.get_by_role("slider").wait_for()
         print(
-            f"slider: {ours:.0f} ms; a bare widget's round trip: {np.median(round_trips(page)):.0f} ms"
+            f"slider: {ours:.0f} ms; a bare widget's round trip: "
+            f"{np.median(round_trips(page)):.0f} ms"
         )
         page.close()
 
@@ -101,7 +104,7 @@ def classroom(address, explore, memory):
     )
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(clients, address, "fit", *names)
-        time.sleep(20)  # while they open their pages
+        time.sleep(15)  # while they open their pages
         while not running.done():
             trips += round_trips(explore.page, 4)
             asked = time.perf_counter()
@@ -110,11 +113,16 @@ def classroom(address, explore, memory):
             time.sleep(1)
     verdicts = running.result()
     print(
-        f"20 visitors: {len(set(verdicts))} different verdicts in {time.perf_counter() - start:.0f} s; server {memory.peak:.0f} MB"
+        f"20 visitors: {len(set(verdicts))} different verdicts in "
+        f"{time.perf_counter() - start:.0f} s; server {memory.peak:.0f} MB"
     )
-    print(f"  another page's slider: median {np.median(trips):.0f} ms, slowest {max(trips):.0f} ms")
     print(
-        f"  a new page's answer: median {1e3 * np.median(opens):.0f} ms, slowest {1e3 * max(opens):.0f} ms"
+        f"  another page's slider: median {np.median(trips):.0f} ms, 95% within "
+        f"{np.percentile(trips, 95):.0f} ms, slowest {max(trips):.0f} ms"
+    )
+    print(
+        f"  a new page's answer: median {1e3 * np.median(opens):.0f} ms, slowest "
+        f"{1e3 * max(opens):.0f} ms"
     )
 
 

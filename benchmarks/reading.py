@@ -41,7 +41,8 @@ with fresh_home() as home:
             tracemalloc.start()
             read_and_bin(data)
             print(
-                f"{form}, {points:,} points: {seconds:.2f} s, {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
+                f"{form}, {points:,} points: {seconds:.2f} s, "
+                f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB"
             )
             tracemalloc.stop()
 
@@ -63,5 +64,6 @@ with fresh_home() as home:
             )
     _, seconds, peak = command("grids", "import", home / "models.tar", "--name", "repeated")
     print(
-        f"import of {(home / 'models.tar').stat().st_size / 1e9:.1f} GB in Elf Owl's format: {seconds:.0f} s, {peak:.0f} MB"
+        f"import of {(home / 'models.tar').stat().st_size / 1e9:.1f} GB in Elf Owl's format: "
+        f"{seconds:.0f} s, {peak:.0f} MB"
     )

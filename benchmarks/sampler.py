@@ -62,5 +62,6 @@ with fresh_home():
             peer_rates(prepare([example.spectrum()], settings).observation),
         )
         print(
-            f"{name}: ours {rate:,.0f}/s (worst parameter), ucdmcmc {max(peer):.2f}/s (best), ratio {rate / max(peer):,.0f}"
+            f"{name}: ours {rate:,.0f}/s (worst parameter), ucdmcmc {max(peer):.2f}/s (best), "
+            f"ratio {rate / max(peer):,.0f}"
         )

@@ -15,7 +15,8 @@ def run(repeats):
         table = pd.read_csv(home / "out.csv")
     fitted = (table["status"] == "ok").mean()
     print(
-        f"{len(table):,} rows, {fitted:.1%} fitted: {seconds:.0f} s, {len(table) / seconds:.1f} a second with training, {peak:.0f} MB"
+        f"{len(table):,} rows, {fitted:.1%} fitted: {seconds:.0f} s, {len(table) / seconds:.1f} a "
+        f"second with training, {peak:.0f} MB"
     )
     return table, seconds
 
@@ -37,7 +38,8 @@ def flags(table):
     }
     for name, own in groups.items():
         print(
-            f"{name}: {known['flags'][own].notna().mean():.1%} of {own.sum()} flagged, median oddity {known['oddity'][own].median():.2f}"
+            f"{name}: {known['flags'][own].notna().mean():.1%} of {own.sum()} flagged, median "
+            f"oddity {known['oddity'][own].median():.2f}"
         )
 
 

@@ -19,6 +19,7 @@ from dwarfscope.spectra.filters import get_filter
 from dwarfscope_assets import ROOT as ASSETS
 
 TABLE_1 = benchmarks()
+TRAINED = ROOT / ".cache" / "trained"  # nothing here is timed, so training is kept between runs
 PAPER = {"range": (0.9, 2.39), "limits": published.PAPER_LIMITS}
 
 
@@ -108,11 +109,13 @@ def paper_recipe(grid, title):
         rows.append(
             [
                 *row,
-                f"{ours['mcmc']['chi2_reduced']:.0f} ({theirs.loc[name, 'mcmc']['chi2_reduced']:.0f})",
+                f"{ours['mcmc']['chi2_reduced']:.0f} "
+                f"({theirs.loc[name, 'mcmc']['chi2_reduced']:.0f})",
             ]
         )
     least = (
-        f" Its best χ² is at most {max(ratios) - 1:.1%} above the minima of an independent implementation."
+        f" Its best χ² is at most {max(ratios) - 1:.1%} above the minima of an independent "
+        "implementation."
         if np.isfinite(ratios).all()
         else ""
     )
@@ -241,7 +244,7 @@ paper takes some of its magnitudes from other surveys.
 
 
 threadpool_limits(1, "blas")
-with fresh_home():
+with fresh_home(cache=TRAINED):
     default_fits = {name: fit(name) for name in TABLE_1.index}
     sections = [
         adopted(default_fits),
@@ -251,9 +254,10 @@ with fresh_home():
         three_methods(),
         colours(default_fits),
     ]
-with fresh_home("sand"):
+with fresh_home("sand", cache=TRAINED):
     sections.append(
-        "## The paper recipe beside Tables 3 and 4\n\nLueber & Burgasser (2025): 0.9-2.39 µm, log g ≥ 4.5. Elf Owl's file was not at hand."
+        "## The paper recipe beside Tables 3 and 4\n\nLueber & Burgasser (2025): 0.9-2.39 µm, log "
+        "g ≥ 4.5. Elf Owl's file was not at hand."
     )
     sections += [paper_recipe("diamondback", "Diamondback"), paper_recipe("sand", "SAND")]
 OPENING = f"""# Validation

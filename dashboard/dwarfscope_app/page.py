@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 import panel as pn
 import panel_material_ui as pmui
 from markupsafe import Markup
+from panel.util import edit_readonly
 from threadpoolctl import threadpool_limits
 
 from dwarfscope.spectra.examples import examples
@@ -78,10 +79,7 @@ class Page:
         state.view = query["view"] if query.get("view") in VIEWS else "Fit"
         state.lesson = query["lesson"] if query.get("lesson") in LESSONS else ""
         self.views: dict[str, View] = {}
-        self.status = ui.Html(min_height=24, margin=(2, 8), css_classes=["status"])
-        self.bar = pmui.LinearProgress(
-            value=0, variant="determinate", margin=(0, 8), height=4, **ui.WIDE
-        )
+        self.status = ui.Html(min_height=30, margin=(2, 8), css_classes=["status"])
         self.tabs = pmui.Tabs(
             *((name, pn.Spacer(height=0)) for name in VIEWS),
             active=list(VIEWS).index(state.view),
@@ -99,12 +97,16 @@ class Page:
             favicon=ui.STATIC / "logo.svg",
             sidebar=[Sidebar(state).panel],
             sidebar_width=320,
-            main=[ui.column(self.tabs, self.bar, self.status, self.lesson, self.body)],
+            main=[ui.column(self.tabs, self.status, self.lesson, self.body)],
             theme_config=_THEME,
             dark_theme=state.dark,
             busy_indicator=None,
             sx=_FRAME,
         )
+        # The frame follows a flag that all sessions share, and walks its every model when that
+        # changes: with 20 visitors the server would do little else.
+        with edit_readonly(self.frame):
+            self.frame.busy = False
         self.frame.param.watch(lambda event: setattr(state, "dark", event.new), "dark_theme")
         self.tabs.param.watch(
             lambda event: setattr(state, "view", list(VIEWS)[event.new]), "active"
@@ -148,13 +150,9 @@ class Page:
 
     def _show_status(self, *events: object) -> None:
         runner = self.state.runner
-        line = Markup('<span role="{}" class="{}">{}</span>')
-        self.status.show(
-            line.format(
-                *(("alert", "bad") if runner.failed else ("status", "muted")), runner.message
-            )
-        )
-        self.bar.value = round(100 * min(runner.fraction, 1))
+        line = Markup('<progress value="{:.2f}"></progress><span role="{}" class="{}">{}</span>')
+        role, style = ("alert", "bad") if runner.failed else ("status", "muted")
+        self.status.show(line.format(runner.fraction, role, style, runner.message))
 
     def _write_url(self, *events: object) -> None:
         state = self.state

@@ -1,6 +1,7 @@
 """Start the dashboard's server."""
 
 import errno
+import gc
 import os
 import socket
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ def run(
         not access.is_loopback(address)
     )
     create_page(address)  # so that the first visitor does not wait for imports and tables
+    gc.freeze()  # Panel collects garbage after each closed tab; spare it the libraries' objects
 
     def page() -> object:
         return create_page(address)

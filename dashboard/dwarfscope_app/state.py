@@ -67,7 +67,7 @@ class State(param.Parameterized):
         self.owner, self.form, self.runner = owner, Form(), Runner()
         self._fitted: tuple[list[Source], Settings | None] = ([], None)
         self._inherited: dict[str, Any] = {}
-        self._fitting = False
+        self.fitting = False
         self.form.param.watch(self._check_stale, list(Form.defaults()))
         self.param.watch(self._check_stale, ["sources", "filters"])
 
@@ -97,8 +97,8 @@ class State(param.Parameterized):
         self, sources: list[Source], choice: str = OWN_DATA, truth: Any = None, **fields: Any
     ) -> None:
         """Turn to another object. The last one's calibration goes, unless it was typed in since."""
-        if self._fitting:
-            self._fitting = False
+        if self.fitting:
+            self.fitting = False
             self.runner.cancel()
         gone = {
             n: ""
@@ -191,7 +191,7 @@ class State(param.Parameterized):
             return
 
         def publish(fit: xr.DataTree) -> None:
-            if self._fitting:
+            if self.fitting:
                 self._fitted = sources, settings
                 self.param.update(fit=fit, live=None)
                 self._check_stale()
@@ -199,13 +199,17 @@ class State(param.Parameterized):
         def watch(updates: list[Update]) -> None:
             for stage in [update.fit for update in updates if update.fit is not None][-1:]:
                 publish(stage)
-            if updates[-1].fit is None and self._fitting:
+            if updates[-1].fit is None and self.fitting:
                 self.live = updates[-1]
 
         self._mark_inherited()
-        self._fitting = True
+        self.fitting = True
         try:
             if (fit := await self.runner.run(fit_steps(self.spectra, settings), watch)) is not None:
                 publish(fit)
+            elif (
+                self.fitting and self.fit is not None
+            ):  # what a stopped fit had found stands in full
+                self.param.trigger("fit")
         finally:
-            self._fitting, self.live = False, None
+            self.fitting, self.live = False, None

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.ensemble import RandomForestRegressor
 
 import dwarfscope
 from dwarfscope import Settings
@@ -96,29 +95,17 @@ def test_flat_trees_agree_with_scikit_learn():
         rng.normal(size=(20, 6)).astype("f4"),
     )
     targets = np.column_stack([features[:, 0], features[:, 3] ** 2])
-    ours = finish(
-        trees.grow(
-            RandomForestRegressor,
-            features,
-            targets,
-            count=12,
-            batch=12,
-            rng=np.random.default_rng(1),
-            min_samples_leaf=3,
-        )
-    )
+    options = {"bootstrap": True, "min_samples_leaf": 3}
+    ours = finish(trees.grow(features, targets, np.arange(12), batch=5, **options))
     scaled = 100 * (targets - targets.min(axis=0)) / np.ptp(targets, axis=0)
-    theirs = RandomForestRegressor(
-        12, random_state=int(np.random.default_rng(1).integers(2**31)), min_samples_leaf=3
-    ).fit(features, scaled)
-    counts = np.array([np.bincount(rows, minlength=300) for rows in theirs.estimators_samples_]).T
-    for leaves, reached in zip(ours.leaves(queries), theirs.apply(queries), strict=True):
-        slow = ((theirs.apply(features) == reached) * counts).sum(axis=1)
-        rows, weights = ours.neighbours(leaves)
-        np.testing.assert_allclose(np.bincount(rows, weights, 300), slow / slow.sum())
-    drops = sum(
-        tree.tree_.compute_feature_importances(normalize=False) for tree in theirs.estimators_
-    )
+    theirs = [trees.fit_tree(features, scaled, seed, **options) for seed in range(12)]
+    for leaves, query in zip(ours.leaves(queries), queries, strict=True):
+        slow = sum(
+            (tree.apply(features) == tree.apply([query])) * np.bincount(rows, minlength=300)
+            for tree, rows in theirs
+        )
+        np.testing.assert_allclose(np.bincount(*ours.neighbours(leaves), 300), slow / slow.sum())
+    drops = sum(tree.tree_.compute_feature_importances(normalize=False) for tree, _ in theirs)
     np.testing.assert_allclose(
         ours.importance.sum(axis=0) / ours.importance.sum(), drops / drops.sum(), rtol=1e-6
     )

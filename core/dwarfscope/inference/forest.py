@@ -1,12 +1,11 @@
 """Random forest retrieval, in the default recipe and in that of paper 1."""
 
-import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 
 from dwarfscope.cache import CACHE, Arrays, Cache
 from dwarfscope.constants import JUPITER_DILUTION, Array
@@ -21,14 +20,13 @@ from dwarfscope.storage import digest
 
 _VERSION = 1  # part of every cache key; raise it when training changes
 DRAWS = 9000
-TREES = 48
-_ON_NODES = 0.4  # uniform draws seldom reach the faces of a grid, where many models are
-_LAGS = (2, 6)
+TREES = 36
+_ON_NODES = 0.55  # uniform draws seldom reach the faces of a grid, where many models are
+_LAGS = (2, 5)
 PAPER_TREES = 3000
 ENLARGED_TREES = 200  # an enlarged grid has ten times the rows
 PAPER_F_RANGE = (0.5, 2.0)
 TEST_SHARE = 0.2
-THREADS = min(os.cpu_count() or 1, 8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,9 +130,13 @@ class DefaultRecipe(Recipe):
     def _train(self, rng: np.random.Generator) -> Steps[tuple[Trees, Array, Array, Array]]:
         points, radius, flux = self.simulator.draw(DRAWS, rng, _ON_NODES)
         features = self._from_bins(self.simulator.noisy(flux, np.array(self.snr), rng))
-        options = {"max_features": 0.08, "min_samples_leaf": 2, "n_jobs": THREADS}
+        options: dict[str, Any] = {
+            "splitter": "random",
+            "max_features": 0.12,
+            "min_samples_leaf": 2,
+        }
         trees = yield from grow(
-            ExtraTreesRegressor, features, points, count=TREES, batch=16, rng=rng, **options
+            features, points, rng.integers(2**31, size=TREES), batch=12, bootstrap=False, **options
         )
         return trees, points, radius, features[:, -1] - 2 * np.log(radius)
 
@@ -193,15 +195,13 @@ class PaperRecipe(Recipe):
         if self.noise is not None:
             flux *= 1 + self.noise * rng.normal(size=flux.shape)
         trees = yield from grow(
-            RandomForestRegressor,
             self.features(self.observation, flux),
             np.column_stack([points, f]) if self.absolute else points,
-            count=ENLARGED_TREES if self.enlarge else PAPER_TREES,
+            rng.integers(2**31, size=ENLARGED_TREES if self.enlarge else PAPER_TREES),
             batch=max(min(100_000 // len(points), 100), 4),
-            rng=rng,
+            bootstrap=True,
             max_features="sqrt",
             min_impurity_decrease=0.01,
-            n_jobs=THREADS,
         )
         return trees, points, np.sqrt(f), np.zeros(len(points))
 

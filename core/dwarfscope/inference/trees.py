@@ -1,14 +1,18 @@
 """Regression trees as plain arrays: quick to apply, and stored without pickling."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+from sklearn.tree import DecisionTreeRegressor
 
 from dwarfscope.constants import Array
 from dwarfscope.progress import Progress, Steps
+
+_THREADS = min(os.cpu_count() or 1, 8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,26 +99,36 @@ def _join(groves: Sequence[Trees]) -> Trees:
     )
 
 
+def fit_tree(
+    features: Array, targets: Array, seed: int, bootstrap: bool, **options: Any
+) -> tuple[DecisionTreeRegressor, Array]:
+    """One tree, and the rows that it was trained on, with repeats."""
+    rows = len(features)
+    sample = np.random.default_rng(seed).integers(rows, size=rows) if bootstrap else np.arange(rows)
+    counts = np.bincount(sample, minlength=rows).astype(float)
+    tree = DecisionTreeRegressor(random_state=seed, **options)
+    return tree.fit(features, targets, counts, check_input=False), sample
+
+
 def grow(
-    kind: type[ExtraTreesRegressor] | type[RandomForestRegressor],
-    features: Array,
-    targets: Array,
-    *,
-    count: int,
-    batch: int,
-    rng: np.random.Generator,
-    **options: Any,
+    features: Array, targets: Array, seeds: Array, *, batch: int, bootstrap: bool, **options: Any
 ) -> Steps[Trees]:
-    """Train ``count`` trees, a batch at a time, on targets scaled to 0-100."""
+    """Train a tree per seed, on targets scaled to 0-100, keeping only a batch of them unflattened.
+
+    scikit-learn's own ensembles reset the warning filters, which is unsafe when two run at once.
+    """
     features = np.ascontiguousarray(features, np.float32)
     span = np.ptp(targets, axis=0)
     scaled = 100 * (targets - targets.min(axis=0)) / np.where(span > 0, span, 1)
     columns = np.asfortranarray(features)  # splitting reads one feature at a time
+
+    def one(seed: int) -> Trees:
+        tree, sample = fit_tree(columns, scaled, seed, bootstrap, **options)
+        return _flatten(tree, features, sample)
+
     groves = []
-    for done in range(0, count, batch):
-        yield Progress(f"growing trees, {done} of {count}", done / count)
-        forest = kind(min(batch, count - done), random_state=int(rng.integers(2**31)), **options)
-        forest.fit(columns, scaled if scaled.shape[1] > 1 else scaled[:, 0])
-        pairs = zip(forest.estimators_, forest.estimators_samples_, strict=True)
-        groves.append(_join([_flatten(tree, features, sample) for tree, sample in pairs]))
+    for done in range(0, len(seeds), batch):
+        yield Progress(f"growing trees, {done} of {len(seeds)}", done / len(seeds))
+        with ThreadPoolExecutor(_THREADS) as pool:
+            groves.append(_join(list(pool.map(one, seeds[done : done + batch].tolist()))))
     return _join(groves)

@@ -163,7 +163,7 @@ class FitView(View):
                     style="cards",
                 )
             ),
-            *_context(fit),
+            *([] if self.state.runner.busy and self.state.fitting else _context(fit)),
         ]
 
 
