@@ -14,7 +14,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     names = list(known)
     near = difflib.get_close_matches(name, names, n=1)
     guess = f" Did you mean {near[0]}?" if near else ""
-    listed = ", ".join(names[:24]) + (", …" if len(names) > 24 else "")
+    listed = ", ".join(names[:80]) + (", …" if len(names) > 80 else "")
     return InputError(f"There is no {kind} called '{name}'.{guess} Choose from: {listed}.")
 
 

@@ -141,10 +141,16 @@ def headline(summary: Mapping[str, Any]) -> str:
         f"{parameters.symbol(name)} = {parameters.describe(name, value)}"
         + {"teff": " K", "radius_rjup": " RJup", "mass_mjup": " MJup"}.get(name, "")
         for name, value in adopted.items()
+        if name == "teff" or how["basis"] == "luminosity"
     ]
     kind = f"Type {summary['spectral_type']}. " if summary["spectral_type"] else ""
     if kind and summary["spectral_type_misfit"] > UNLIKE_ANY_STANDARD:
         kind = f"Unlike every standard (nearest {summary['spectral_type']}). "
+    elif kind and any(flag.startswith("odd") for flag in summary["best_grid_flags"]):
+        kind = (
+            "An odd spectrum, perhaps not an ordinary dwarf (nearest type "
+            f"{summary['spectral_type']}). "
+        )
     if not shown:
         return f"{kind}No values can be adopted."
     if how["basis"] == "luminosity":

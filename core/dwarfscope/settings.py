@@ -101,6 +101,12 @@ class Settings:
         for name, (low, high) in self.limits.items():
             if not low <= high:
                 raise InputError(f"The limit on {name} must rise, as in logg=4.5:5.5.")
+        for name in self.fixed.keys() & (self.limits.keys() | self.priors.keys()):
+            raise InputError(
+                f"{name} is fixed, so it cannot have a limit or a prior too. Keep one."
+            )
+        if self.mass and not 0.5 <= self.mass[0] <= 1000:
+            raise InputError("Give the mass in Jupiter masses, from 0.5 to 1000; the Sun has 1048.")
         if self.age and not 0 < self.age[0] <= self.age[1] <= 14:
             raise InputError(
                 "The age range must rise, in Gyr, between 0 and 14: for example 0.5:10."

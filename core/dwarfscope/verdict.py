@@ -87,7 +87,7 @@ def judge(problem: Problem, results: Sequence[Result]) -> Verdict:
     kind, found = spectral_type(problem, ranked[0]), []
     least = min(each.misfit for each in (*ranked, kind) if each)
     if all(map(flags.is_poor, ranked)):
-        found.append("no_fit: no grid fits this spectrum, so none of the values can be trusted")
+        found.append("no_fit: no grid fits this spectrum, so no grid's parameters can be trusted")
     unstated = {s.attrs["name"] for s in problem.spectra if not inspect(s).get("flux_stated", True)}
     unlabelled = [i for i, part in enumerate(problem.observation.parts) if part.name in unstated]
     if unlabelled and least > 0.065:

@@ -153,6 +153,7 @@ FLAGS = {
         "A different set of parameters explains the spectrum almost as well, once the residuals "
         "are counted as correlated. The quoted interval may cover only one of the two."
     ),
+    "prior": "The data and the prior disagree, or the prior lies outside the grid.",
     "poor_fit": (
         "This grid has no model that resembles the spectrum, so its parameters mean nothing here."
     ),

@@ -19,14 +19,14 @@ class Lesson:
 LESSONS = {
     "grids": Lesson(
         "Why the grid matters more than the method",
-        "Three cloudy grids fit the young L dwarf G 196-3B. In each card, set RFR beside MCMC: "
+        "Two cloudy grids fit the young L dwarf G 196-3B. In each card, set RFR beside MCMC: "
         "the two "
         "methods nearly agree on Teff. Then look from card to card: the grids differ by much "
         "more, and by "
         "many times MCMC's error bars.",
         "G 196-3B",
         "Fit",
-        {"grid1": "diamondback", "grid2": "btsettl", "grid3": "burrows2006", "range": "0.9:2.39"},
+        {"grid1": "diamondback", "grid2": "btsettl", "grid3": "none", "range": "0.9:2.39"},
     ),
     "forest": Lesson(
         "What the forest looks at",
@@ -50,7 +50,7 @@ LESSONS = {
         "Why χ² error bars mislead",
         "MCMC ran with the file's errors alone, as a plain χ² fit does. Its Teff is good to a few "
         "kelvin "
-        "or less, yet the reduced χ² is near 100, and luminosity and age put the object hundreds "
+        "or less, yet the reduced χ² is over 100, and luminosity and age put the object hundreds "
         "of kelvin "
         "hotter. An error bar measures the noise, not how wrong the model is.",
         "GJ 1048B",

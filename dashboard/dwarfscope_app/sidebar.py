@@ -227,9 +227,7 @@ class Sidebar:
                 " + ".join(source.name for source in state.sources)[:60] + " ": OWN_DATA,
                 **options,
             }
-        self.examples.param.update(
-            options={**options, "No spectrum": NO_SPECTRUM}, value=state.example
-        )
+        ui.offer(self.examples, {**options, "No spectrum": NO_SPECTRUM}, state.example)
         reading = inspect(state.spectra[0]) if state.sources else None
         text = dict(wording.reading(reading))["Flux"] if reading else "no spectrum"
         self.unit.show(ui.tag("span", f"Flux: {text}"[:44], style="muted small"))
@@ -246,9 +244,8 @@ class Sidebar:
         for seat, default in zip(self.seats, library.default_grids(), strict=True):
             named = {title: name for name, title in titles.items()}
             value = seat.value if seat.value in (*titles, NO_GRID) else AUTOMATIC
-            seat.param.update(
-                options={f"{titles[default]} (default)": AUTOMATIC, **named, "None": NO_GRID},
-                value=value,
+            ui.offer(
+                seat, {f"{titles[default]} (default)": AUTOMATIC, **named, "None": NO_GRID}, value
             )
         self.get.visible = self.state.owner and not {"elfowl", "sand"} <= set(titles)
 

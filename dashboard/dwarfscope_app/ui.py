@@ -101,6 +101,12 @@ def column(*items: Any, **options: Any) -> pn.Column:
     return pn.Column(*items, **WIDE | options)
 
 
+def offer(select: pmui.Select, options: dict[str, Any], value: Any) -> None:
+    """Replace a list's options. The browser knows a choice by its label, so that is sent again."""
+    select.param.update(options=options, value=value)
+    select.param.trigger("value")
+
+
 def button(
     label: str, action: Callable[[Any], Any], *, primary: bool = False, **options: Any
 ) -> pmui.Button:

@@ -2,7 +2,7 @@ import pytest
 from helpers import Visitor, dashboard, launch
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=45_000)
 
 
 @pytest.fixture(scope="module")

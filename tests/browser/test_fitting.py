@@ -99,6 +99,7 @@ def test_instruments_and_photometry_together(visit):
     tab.see("Read j.csv")
     tab.drop("add", ("k.csv", text_file([x[w > 1.5] for x in (w, f, e)]).encode()))
     tab.see("Read k.csv")
+    expect(tab.page.get_by_role("combobox", name="Spectrum")).to_contain_text("j.csv + k.csv")
     tab.drop("filter", ("mine.txt", b"2.0 0\n2.05 1\n2.2 1\n2.25 0\n"))
     tab.see("Added the filter mine")
     tab.drop(

@@ -88,7 +88,7 @@ def test_benchmarks(visit):
 @pytest.mark.parametrize(
     ("number", "shown"),
     [
-        (1, "3. "),
+        (1, "2. Diamondback"),
         (2, "Feature importance"),
         (3, "Shape and luminosity disagree"),
         (4, "Trained on Diamondback, tested on BT-Settl"),

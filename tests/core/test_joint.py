@@ -197,3 +197,38 @@ def test_three_instruments_on_bobcat(data, home, serve_folder):
     assert -5.76 < summary["adopted"]["log_lbol"]["median"] < -5.6
     assert summary["adopted_from"]["observed_share"] > 0.9
     assert any("spans 5.22-20.42 µm; it was fitted on" in note for note in summary["notes"])
+
+
+def test_photometry_anchors_a_relative_spectrum_for_the_luminosity():
+    spectrum, options = (
+        dwarfscope.example("L5 standard").spectrum(),
+        {"parallax": (100, 1), **QUICK},
+    )
+    scaled, anchored = (
+        summarize(fit(spectrum, **options, **how))["adopted"]["log_lbol"]
+        for how in ({"mag": "2MASS.J=13.4+-0.03"}, {"photometry": ["2MASS.J=13.4+-0.03"]})
+    )
+    assert anchored == pytest.approx(scaled, abs=0.01)
+
+
+def test_one_fixed_model_still_gives_a_radius():
+    node = {"teff": 1500, "logg": 5, "mh": 0, "fsed": 2}
+    summary = summarize(
+        fit(
+            simulate("diamondback", range=(0.9, 2.4), radius_rjup=1.2, **node),
+            grids="diamondback",
+            fixed=node,
+        )
+    )
+    assert [
+        entry["parameters"]["radius_rjup"]["median"] for entry in summary["fits"]
+    ] == pytest.approx([1.2, 1.2], abs=0.01)
+
+
+def test_a_prior_that_the_fit_cannot_meet_is_flagged():
+    summary = summarize(
+        fit(
+            simulate("diamondback", range=(0.9, 2.4), **TRUTH), priors={"teff": (3500, 50)}, **QUICK
+        )
+    )
+    assert "σ from its prior" in summary["verdict"]

@@ -260,7 +260,7 @@ def test_synthetic_magnitudes_give_back_the_calibration(benchmark_fit):
         ({"grids": "diamondbak"}, "Did you mean diamondback"),
         ({"grids": "sand"}, "grids fetch sand"),
         ({"limits": {"log_g": (4, 5)}}, "Did you mean logg"),
-        ({"range": (3, 4)}, "Widen the range"),
+        ({"range": (3, 4)}, "range in µm"),
         ({"mass": (40, 2)}, "needs a distance"),
         ({"fixed": {"teff": "hot"}}, "teff"),
     ],

@@ -88,6 +88,15 @@ def radius(result: Result) -> list[str]:
     return []
 
 
+def priors(result: Result) -> list[str]:
+    """The priors that the data, or the ends of the grid, pull far away from."""
+    return [
+        f"prior: {symbol(name)} lies {distance:.0f}σ from its prior"
+        for name, (mean, sigma) in result.model.settings.priors.items()
+        if (distance := abs(result.median(name) - mean) / sigma) > 3
+    ]
+
+
 def is_poor(result: Result) -> bool:
     """Whether the best model misses the data by far more than models usually do."""
     judged = result.method != "npe" or not isinstance(result.model.space, Scattered)
@@ -108,7 +117,7 @@ def oddity(observation: Observation, least_misfit: float) -> float:
 
 def standard_flags(result: Result) -> list[str]:
     """The flags that need nothing but the result."""
-    found = edges(result) + gap(result) + radius(result)
+    found = edges(result) + gap(result) + radius(result) + priors(result)
     if is_poor(result):
         found.append(f"poor_fit: the best model misses the flux by {result.misfit:.0%} (RMS)")
     if not result.converged:

@@ -216,7 +216,7 @@ class Lattice(Space):
                 "These models lie on no lattice. Import them as a table of simulations."
             )
         self._index = np.full(shape or [1], -1, np.int32)
-        self._index[tuple(axis.place(self.points) for axis in self._axes) or 0] = np.arange(
+        self._index[tuple(axis.place(self.points) for axis in self._axes) or ...] = np.arange(
             len(nodes)
         )
         self._bridge(len(nodes))

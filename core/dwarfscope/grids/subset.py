@@ -120,11 +120,17 @@ def subset(
         if smooth and high >= values[0] and low <= values[-1]:
             low = values[max(int(np.searchsorted(values, low, "right")) - 1, 0)]
             high = values[min(int(np.searchsorted(values, high)), len(values) - 1)]
+            if (
+                name == "teff" and low == high
+            ):  # one axis stays, so that a single model can be fitted
+                low, high = values[np.sort(np.argsort(np.abs(values - low))[:2])][[0, -1]]
         nodes = nodes[nodes[name].between(low, high)]
         if nodes.empty:
+            asked = f"{low:g}" if low == high else f"{low:g} to {high:g}"
             raise InputError(
                 f"{title} has {name} from {values[0]:g} to {values[-1]:g}, and no model at "
-                f"{low:g} to {high:g}. Widen the limit or choose another grid."
+                f"{asked}. "
+                "Change that, or choose another grid."
             )
     space = _space(grid, nodes, bounds)
     for name in bounds.keys() & space.tied.keys():

@@ -1,6 +1,5 @@
 """From spectra and settings to the observation and the grids that it will be compared with."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -69,16 +68,20 @@ def calibrated_parts(
             )
         )
     if not parts:
-        raise InputError(f"{notes[-1]} Widen the range.")
+        raise InputError(f"{notes[-1]} Give a range in µm that overlaps it.")
     return parts, calibration.absolute, calibration.error, notes
 
 
-def _check_names(settings: Settings, subsets: Sequence[Subset], absolute: bool) -> None:
+def _check_names(settings: Settings, subsets: Sequence[Subset], parts: int, absolute: bool) -> None:
     known = [name for subset in subsets for name in subset.grid.attrs["parameters"].split()]
     known = list(dict.fromkeys([*known, "radius_rjup", "av", "shift_kms", "radius_ratio"]))
+    suffixes = [f"_{i + 1}" for i in range(parts)] if parts > 1 else [""]
+    stems = ["log_model_error", "b", *["calibration"] * (parts > 1)]
+    nuisances = [stem + suffix for stem in stems for suffix in suffixes]
+    known += [f"{name}_b" for name in known if settings.binary and f"{name}_b" in settings.priors]
     named = [*settings.limits, *settings.fixed, *settings.priors]
     for name in named:
-        if name not in known and not re.fullmatch(r"(log_model_error|b|calibration)(_\d+)?", name):
+        if name not in known and name not in nuisances:
             raise unknown("parameter in these grids", name, known)
     for name in (*settings.categories, *settings.priors):
         worded = any(name in s.grid.variables and s.grid[name].dtype.kind != "f" for s in subsets)
@@ -98,7 +101,7 @@ def prepare(
         [p.wavelength for p in parts if not p.bands], [b for p in parts for b in p.bands]
     )
     subsets, on_grids = choose_grids(coverage, settings, library)
-    _check_names(settings, subsets, absolute)
+    _check_names(settings, subsets, len(parts), absolute)
     for subset in subsets:
         if not subset.space.names:
             raise InputError(

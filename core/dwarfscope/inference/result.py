@@ -59,7 +59,7 @@ def collect(
     best_point: Array | None = None,
 ) -> Result:
     """Turn draws of the free parameters (chain, draw, parameter) into a `Result`."""
-    data, flat = likelihood.observation, points.reshape(-1, points.shape[-1])
+    data, flat = likelihood.observation, np.concatenate(points)
     values, least, best = [], np.inf, data.flux
     for start in range(0, len(flat), _BATCH):
         rows = slice(start, start + _BATCH)

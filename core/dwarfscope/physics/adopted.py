@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -14,7 +14,7 @@ from dwarfscope.inference.prepare import Problem
 from dwarfscope.inference.result import Result
 from dwarfscope.inference.retrieve import generator
 from dwarfscope.physics import tracks
-from dwarfscope.physics.luminosity import luminosity, observed
+from dwarfscope.physics.luminosity import anchored, luminosity, observed
 from dwarfscope.spectra.classify import UNLIKE_ANY_STANDARD, Classification, classify
 from dwarfscope_assets import ROOT
 
@@ -72,17 +72,8 @@ def _mixture(samples: Sequence[Array], weights: Array, rng: np.random.Generator)
 def _from_luminosity(
     problem: Problem, results: Sequence[Result], terms: Mapping[str, Any], rng: np.random.Generator
 ) -> Adopted:
-    factors = {
-        part.name: results[0].median(f"calibration_{i + 1}", 1)
-        for i, part in enumerate(problem.observation.parts)
-        if any(
-            p.bands for p in problem.observation.parts
-        )  # photometry, where there is any, sets the scale
-    }
-    parts = [
-        replace(p, flux=p.flux / factors[p.name]) if p.name in factors else p for p in problem.data
-    ]
-    data, weights = observed(parts), grid_weights(results)
+    data = observed(anchored(problem.data, problem.settings.calibration_prior))
+    weights = grid_weights(results)
     found = [
         luminosity(data, r, rng) if w else (np.empty(0), 0.0)
         for r, w in zip(results, weights, strict=True)
@@ -109,7 +100,8 @@ def _from_luminosity(
     if keep.mean() < 0.5:
         note = (
             f"log L = {np.median(log_lbol):.2f} is off the evolutionary tracks at this age, so no "
-            "radius, mass or gravity is adopted. Check the magnitude, parallax and age."
+            "radius, mass or gravity is adopted. Check the magnitude, the parallax (mas) and the "
+            "age."
         )
         return Adopted({"log_lbol": log_lbol}, about=about | {"tracks": {}}, notes=[note])
     notes = [f"{1 - keep.mean():.0%} of the age range is off the tracks and was left out."] * bool(
@@ -180,6 +172,12 @@ def adopt(
     adopted = _from_luminosity(problem, results, terms, rng) if calibrated else Adopted()
     if "teff" not in adopted.draws and (found := _from_spectrum(results, kind, terms, rng)):
         adopted.draws, adopted.basis = {"teff": found[0], **adopted.draws}, found[1]
+    if results and (av := results[0].median("av", 0)):
+        adopted.notes.append(
+            f"The type and the adopted values are corrected for A(V) = {av:.2f}. Clouds redden a "
+            "spectrum "
+            "much as dust does, so fit extinction only where you expect it."
+        )
     if adopted.basis == "luminosity":
         adopted.notes += _disagreement(adopted, results[0])
     return adopted

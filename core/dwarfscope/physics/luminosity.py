@@ -1,7 +1,7 @@
 """Bolometric luminosity: the observed flux, plus the models' where nothing was observed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,35 @@ class Observed:
     flux: Array
     error: Array
     covered: Array
+
+
+def anchored(parts: Sequence[Part], prior: float) -> list[Part]:
+    """The data, with each spectrum scaled to the photometry that it covers.
+
+    This needs no model, so a poor fit cannot bias it. A calibrated spectrum's own scale counts
+    as one more measurement, of fractional error ``prior``.
+    """
+    points = [
+        (band, part.flux[i], part.error[i])
+        for part in parts
+        for i, band in enumerate(part.bands)
+        if part.flux[i] > 0 and not (part.limit is not None and part.limit[i])
+    ]
+    result = []
+    for part in parts:
+        pairs = []
+        for band, flux, error in () if part.bands else points:
+            weights, covered = band.weights(part.wavelength)
+            if covered > 0.9 and weights @ part.flux > 0:
+                pairs.append((np.log(flux / (weights @ part.flux)), (flux / error) ** 2))
+        if pairs:
+            logs, weights = np.transpose(pairs + [(0.0, max(prior, 1e-6) ** -2)] * part.calibrated)
+            factor = np.exp(np.average(logs, weights=weights))
+            part = replace(
+                part, flux=part.flux * factor, error=part.error * factor, calibrated=True
+            )
+        result.append(part)
+    return result
 
 
 def observed(parts: Sequence[Part]) -> Observed:

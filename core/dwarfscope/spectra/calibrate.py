@@ -79,8 +79,9 @@ def calibrate(spectra: Sequence[xr.Dataset], settings: Settings) -> Calibration:
     elif settings.parallax and any(s.attrs["scale"] == "apparent" for s in spectra):
         variance += OWN_CALIBRATION_ERROR**2
         notes.append(
-            f"The file's own flux scale was used, with an error of {OWN_CALIBRATION_ERROR:.0%}. "
-            "If light was lost at a slit, give a magnitude."
+            f"The flux scale has an assumed error of {OWN_CALIBRATION_ERROR:.0%}."
+            + " It is the file's own: if light was lost at a slit, give a magnitude."
+            * (not settings.photometry)
         )
     if settings.parallax or settings.abs_mag:
         moved = (to_ten_pc, "absolute") if np.isfinite(to_ten_pc) else (1.0, "relative")

@@ -89,7 +89,8 @@ def get_filter(name: str, custom: Curves | None = None) -> Filter:
         return Filter(f"{name} (own curve)", wavelength, throughput * wavelength)
     known = {key.lower(): band for key, band in bundled_filters().items()}
     if (key := name.lower().replace("_", ".")) not in known:
-        raise unknown("filter", name, [*(custom or ()), *bundled_filters()])
+        names = [*(custom or ()), *bundled_filters()]
+        raise unknown("filter", name, [n for n in names if n.lower().endswith(f".{key}")] or names)
     return known[key]
 
 

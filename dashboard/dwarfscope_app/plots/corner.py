@@ -122,7 +122,7 @@ class Corner:
         select = BoxSelectTool(renderers=scatters)
         plot.add_tools(select)
         plot.toolbar.active_drag = select
-        add_legend(plot, items)
+        add_legend(plot, items, "center", orientation="vertical", location="top_right", spacing=2)
         self.update(layers)
 
     def update(self, layers: Sequence[Layer]) -> None:

@@ -199,6 +199,8 @@ def _unfitted(
             if part.bands
             else ~((part.wavelength >= own.min() * 0.995) & (part.wavelength <= own.max() * 1.005))
         )
+        if part.limit is not None:
+            left &= ~part.limit
         if (left.mean() > 0.02 or (part.bands and left.any())) and (piece or part.calibrated):
             result.append(
                 (

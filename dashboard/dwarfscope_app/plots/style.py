@@ -61,8 +61,10 @@ def canvas(
     return plot
 
 
-def add_legend(plot: figure, items: list[tuple[str, list[Any]]], **options: Any) -> None:
-    """A legend in one row above the figure, where it hides no data."""
+def add_legend(
+    plot: figure, items: list[tuple[str, list[Any]]], place: str = "above", **options: Any
+) -> None:
+    """A legend, by default in one row above the figure, where it hides no data."""
     options = {
         "spacing": 12,
         "orientation": "horizontal",
@@ -80,4 +82,4 @@ def add_legend(plot: figure, items: list[tuple[str, list[Any]]], **options: Any)
         padding=2,
         **options,
     )
-    plot.add_layout(legend, "above")
+    plot.add_layout(legend, place)

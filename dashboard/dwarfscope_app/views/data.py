@@ -123,9 +123,8 @@ class DataView(View):
         if not sources:
             return [loaded_spectrum(self.state), self.more]
         self._chosen = 0 if self.state.unread else min(self._chosen, len(sources) - 1)
-        self.file.param.update(
-            options={f"{i + 1}. {s.name[:60]}": i for i, s in enumerate(sources)},
-            value=self._chosen,
+        ui.offer(
+            self.file, {f"{i + 1}. {s.name[:60]}": i for i, s in enumerate(sources)}, self._chosen
         )
         source = sources[self._chosen]
         for name, widget in self.inputs.items():
