@@ -12,9 +12,9 @@ import ucdmcmc
 
 wavelength, flux, error = np.loadtxt(sys.argv[1]).T
 unit = u.erg / u.s / u.cm**2 / u.micron
-models = ucdmcmc.Modelset("dback24", "SPEX-PRISM")
+models, wave = ucdmcmc.getModelSet("dback24", "SPEX-PRISM")
 spectrum = ucdmcmc.Spectrum(wave=wavelength * u.micron, flux=flux * unit, noise=error * unit)
-spectrum = ucdmcmc.resample(spectrum, models.wave)
+spectrum = ucdmcmc.resample(spectrum, wave)
 first = ucdmcmc.fitGrid(spectrum, models, absolute=True, report=False)
 start = time.perf_counter()
 found = ucdmcmc.fitMCMC(
