@@ -1,7 +1,8 @@
 """Effective samples per second on Diamondback, beside ucdmcmc 1.4.5. Needs Linux's unshare.
 
-The peer gets an environment of its own and no network. Our time includes preparing the model,
-the search for minima and burn-in; the peer's leaves out its loading and its grid search.
+Arguments name the examples to fit. The peer gets an environment of its own and no network, and
+both get one thread. Our time includes preparing the model, the search for minima and burn-in; the
+peer's leaves out its loading and its grid search.
 """
 
 import os
@@ -13,12 +14,13 @@ from pathlib import Path
 import numpy as np
 from arviz_stats.base import array_stats
 from common import ROOT, fresh_home, machine
+from threadpoolctl import threadpool_limits
 
 import dwarfscope
 from dwarfscope.inference.prepare import prepare
 
 PEER = ROOT / ".cache" / "ucdmcmc"
-OBJECTS = ("LP 465-70B", "Gliese 584C", "HN Peg B")
+OBJECTS = sys.argv[1:] or ["Gliese 584C"]
 PEER_STEPS = 1000
 
 
@@ -42,7 +44,7 @@ def peer_rates(observation):
         subprocess.run(
             [*isolated, "in.txt", str(PEER_STEPS), "out.npz"],
             cwd=folder,
-            env=os.environ | {"HOME": folder},
+            env=os.environ | {"HOME": folder, "OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"},
             check=True,
             stdout=subprocess.DEVNULL,
         )
@@ -52,6 +54,7 @@ def peer_rates(observation):
 
 
 print(machine())
+threadpool_limits(1)
 with fresh_home():
     for name in OBJECTS:
         example = dwarfscope.example(name)
