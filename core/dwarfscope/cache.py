@@ -71,6 +71,16 @@ class Cache:
                     old.unlink()
                     old.with_suffix(".lock").unlink(missing_ok=True)
 
+    def busy(self, key: str) -> bool:
+        """Whether someone else is making an entry now."""
+        if not self.on_disk or key in self._held:
+            return False
+        try:
+            with FileLock(self._path(key).with_suffix(".lock"), timeout=0):
+                return False
+        except OSError as error:
+            return isinstance(error, Timeout)
+
     def obtain(self, key: str, make: Callable[[], Steps[Arrays]]) -> Steps[Arrays]:
         """An entry, made if need be. Of several who want it at once, one makes it."""
         if (arrays := self.get(key)) is not None:

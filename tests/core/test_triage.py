@@ -11,7 +11,8 @@ from samples import HOSTILE, text_file
 
 import dwarfscope
 from dwarfscope import InputError, Settings
-from dwarfscope.progress import finish
+from dwarfscope.cache import Cache
+from dwarfscope.progress import Progress, finish
 from dwarfscope.triage.output import read_rows
 from dwarfscope.triage.run import triage
 from dwarfscope_assets import ROOT
@@ -149,3 +150,17 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(folder, tmp_path):
         finish(steps)
     assert (tmp_path / "cluster.csv").read_text() == (tmp_path / "local.csv").read_text()
     assert not (tmp_path / "worker").exists()
+
+
+def test_a_forest_is_busy_only_while_another_trains_it():
+    def make():
+        yield Progress("training")
+        return {"trees": np.arange(3)}
+
+    trainer, other = Cache(), Cache()
+    training = trainer.obtain("forest-busy", make)
+    next(training)
+    assert other.busy("forest-busy") and not other.busy("forest-idle")
+    finish(training)
+    assert not other.busy("forest-busy")
+    trainer.discard("forest-busy")

@@ -179,7 +179,10 @@ def triage_batch(
     for case in cases:
         for model, recipe in case.pairs:
             sharing.setdefault(recipe.key, []).append((case, model, recipe))
-    for members in sharing.values():
+    while sharing:
+        # A forest that another worker is training comes last, so that neither stands idle.
+        key = next((key for key in sharing if not cache.busy(key)), next(iter(sharing)))
+        members = sharing.pop(key)
         first = members[0][2]
         try:
             forest = yield from within(first.train(cache), 0, 0, f"{first.subset.title}: ")
