@@ -69,7 +69,7 @@ class Page(param.Parameterized):
     state = param.ClassSelector(class_=State)
 
     def __init__(self, query: dict[str, str], *, owner: bool, user: str = "") -> None:
-        address.follow(query, state := State(owner=owner))
+        address.follow(query, state := State(owner=owner, user=user))
         state.old_sheet = first_format_path(query.get("v_sheet", ""))
         view = "Triage" if state.old_sheet else query.get("view", state.view)
         state.view = view if view in VIEWS else "Fit"

@@ -91,8 +91,9 @@ class State(param.Parameterized):
     unread = param.Parameter(None, doc="A file that was refused, and whether it was to be added.")
     misread = param.String("", doc="Why the last reading of a file failed.")
 
-    def __init__(self, *, owner: bool = False) -> None:
+    def __init__(self, *, owner: bool = False, user: str = "") -> None:
         super().__init__(form=Form(), runner=Runner())
+        self.user = user  # who has logged in; empty on a server without logins
         self.owner, self.allowance = owner, Allowance()
         self.old_sheet: Path | None = None  # that an address from release 0.1 names
         self.turns = 0  # to another object; work that began before one is not the new object's
