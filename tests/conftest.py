@@ -1,11 +1,14 @@
 import functools
 import http.server
+import importlib
 import os
 import shutil
+import subprocess
 import threading
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
@@ -122,15 +125,48 @@ def benchmark_fit(shared_home):
     return dwarfscope.fit(example.spectrum(), **example.options)
 
 
+@pytest.fixture(scope="session")
+def arviz(shared_home):
+    """Imported by one worker at a time: its first import of a day writes a file unguarded."""
+    with FileLock(shared_home / "arviz.lock"):
+        return importlib.import_module("arviz")
+
+
 @pytest.fixture
-def budget(monkeypatch):
+def torch():
+    return pytest.importorskip("torch", reason="the npe extra is not installed")
+
+
+@pytest.fixture
+def typeset(tmp_path):
+    """Run a program of LaTeX or Poppler in ``tmp_path``, and return what it printed."""
+    for program in ("pdflatex", "pdftotext", "pdftoppm"):
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+    def run(*command):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
+        assert done.returncode == 0, done.stdout[-2000:]
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def budget(monkeypatch, torch):
     """Set a short training of NPE."""
-    torch = pytest.importorskip("torch", reason="the npe extra is not installed")
     from dwarfscope.methods.npe import estimator as npe
     from dwarfscope.methods.npe import flow
 
     torch.set_num_threads(1)
     return lambda *sizes: monkeypatch.setattr(npe, "BUDGET", flow.Budget(*sizes))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"data", "torch", "typeset"} & set(item.fixturenames):
+            item.add_marker("extras")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,6 +1,5 @@
 """Each quick calculation beside a slow and obvious one."""
 
-import arviz
 import numpy as np
 import pytest
 import xarray as xr
@@ -33,7 +32,7 @@ def problem_of(name, grid):
 
 
 @pytest.mark.parametrize(("memory", "drift"), [(0.0, 0.0), (0.7, 0.0), (0.95, 0.0), (0.5, 0.5)])
-def test_convergence_is_judged_as_arviz_judges_it(memory, drift):
+def test_convergence_is_judged_as_arviz_judges_it(memory, drift, arviz):
     rng = np.random.default_rng(0)
     chains = signal.lfilter([1], [1, -memory], rng.normal(size=(64, 300)))[:, 100:]
     chains = np.exp(0.3 * (chains + drift * rng.normal(size=(64, 1)))).round(2)  # with ties

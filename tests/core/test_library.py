@@ -176,6 +176,7 @@ DAMAGE = {
 def test_a_damaged_grid_is_refused_and_fetched_again(stand_in_mirror, home, damage):
     finish(fetch_grid("elfowl"))
     spectrum = dwarfscope.example("L5 standard").spectrum()
+    library.LIBRARY.subset(dwarfscope.load_grid("elfowl"), {}, {})  # as an earlier fit would
     path = home / "grids" / "elfowl" / "NIR.nc"
     path.write_bytes(DAMAGE[damage](path.read_bytes()))
     assert "problem" in next(row for row in dwarfscope.list_grids() if row["name"] == "elfowl")

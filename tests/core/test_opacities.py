@@ -1,11 +1,16 @@
 """The opacity library, and radiative transfer against closed forms and a slow version."""
 
 import itertools
+import os
+import shutil
+import subprocess
+import sys
 import tracemalloc
 
 import h5py
 import numpy as np
 import pytest
+from helpers import COMMAND, ROOT
 from samples import write_exomolop
 from scipy.integrate import quad
 from scipy.special import expn
@@ -183,12 +188,61 @@ def test_prior_draws_have_the_density_that_mcmc_uses(folder):
         ("12C-1H4__YT34to10.R15000_0.3-50mu.xsec.TauREx.h5", "CH4", "ch4"),
         ("15N-1H3__BYTe-15.R1000_0.3-50mu.ktable.petitRADTRANS.h5", "NH3", "15nh3"),
         ("C-O-NatAbund__HITEMP.R1000_0.1-250mu.ktable.petitRADTRANS.h5", "CO", "co"),
+        ("C-O-NatAbund__Chubb.R100_1-20mu.ktable.petitRADTRANS.h5", "C-O-NatAbund", "co"),
+        ("H2-O-NatAbund__HITEMP.h5", "", "h2o"),
+        ("1H-2H-16O__VTT.R1000_0.3-50mu.ktable.petitRADTRANS.h5", "H2O", "hdo"),
+        ("water.h5", "HDO", "hdo"),
+        ("CH4_rare.h5", "12C-1H3-2H", "ch3d"),
         ("K_allard.hdf5", "", "k"),
         ("co_copy.h5", "Na_allard", "na"),
     ],
 )
 def test_a_tables_gas_is_read_from_it(folder, file, stated, gas):
     assert finish(import_opacities(flat(folder / file, stated))) == [gas]
+
+
+@pytest.mark.parametrize(
+    ("file", "stated", "cause"),
+    [
+        ("56Fe_p__Kurucz.R100_1-20mu.ktable.petitRADTRANS.h5", "Fe+", "of an ion"),
+        ("56Fe_p__Kurucz.h5", "Fe", "of an ion"),
+        ("Ca_kurucz.h5", "Ca_+", "of an ion"),
+        ("FeII_kurucz.h5", "Fe", "of an ion"),
+        ("133Cs__Kurucz.h5", "Cs", "no gas that dwarfscope knows"),
+    ],
+)
+def test_an_ion_or_an_unknown_atom_is_not_taken_for_another_gas(folder, file, stated, cause):
+    with pytest.raises(InputError, match=cause):
+        finish(import_opacities(flat(folder / file, stated)))
+
+
+def test_a_rare_isotope_is_written_on_its_atom():
+    written = {"hdo": "HDO", "ch3d": "CH₃D", "18co": "C¹⁸O", "1318co": "¹³C¹⁸O", "15nh3": "¹⁵NH₃"}
+    assert {gas: formula(gas) for gas in written} == written
+    assert mass_of("hdo") == pytest.approx(19.02, abs=0.01)
+
+
+def test_a_write_that_fails_is_one_message(folder):
+    values = np.full((3, 2, 40_000), 1e-22)
+    wavenumber = np.linspace(2000, 9000, 40_000)
+    path = write_exomolop(folder / "H2O.h5", "H2O", PRESSURE, TEMPERATURE, wavenumber, values)
+    limited = ["sh", "-c", 'ulimit -f 200; exec "$@"', "sh", *COMMAND]
+    done = subprocess.run([*limited, "opacities", "import", path], capture_output=True, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
+    assert "Cannot write h2o.h5 (File too large)" in done.stderr
+    assert library.gases() == []
+
+
+def test_the_transfer_loads_where_nothing_can_be_cached(tmp_path):
+    package = shutil.copytree(
+        ROOT / "core", tmp_path / "core", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    # A file in a folder's place stops even root from writing there.
+    (blocked := package / "dwarfscope" / "opacities" / "__pycache__").touch()
+    places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
+    environment = os.environ | places | {"PYTHONPATH": str(package)}
+    command = [sys.executable, "-c", "import dwarfscope.opacities.kernel as k; print(k.__file__)"]
+    assert str(package) in subprocess.check_output(command, env=environment, text=True)
 
 
 def test_units_and_the_order_of_the_axes_are_read(folder):

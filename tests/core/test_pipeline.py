@@ -1,7 +1,6 @@
 import subprocess
 import sys
 
-import arviz
 import h5py
 import numpy as np
 import pytest
@@ -91,7 +90,7 @@ def test_shape_and_luminosity_disagree_and_the_verdict_says_so():
     assert all(flag.partition(": ")[2] in summary["verdict"] for flag in summary["best_grid_flags"])
 
 
-def test_a_saved_fit_reopens_whole_and_arviz_reads_it(benchmark_fit, tmp_path):
+def test_a_saved_fit_reopens_whole_and_arviz_reads_it(benchmark_fit, tmp_path, arviz):
     dwarfscope.save_fit(benchmark_fit, tmp_path / "fit.nc")
     reopened = dwarfscope.load_fit(tmp_path / "fit.nc")
     xr.testing.assert_equal(reopened, benchmark_fit)

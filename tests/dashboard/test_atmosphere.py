@@ -5,7 +5,6 @@ import html
 import io
 import json
 import re
-import subprocess
 
 import pytest
 from bokeh.models import Legend
@@ -42,7 +41,7 @@ def texts_of(view_name, fit):
     "spans", [[(1.1, 2.4), (3, 5)], [(6.2, 9), (9, 14)]], ids=["both", "alone"]
 )
 def test_everything_shows_an_atmosphere_of_two_instruments(
-    starter, brief_chains, spans, tmp_path, capsys
+    starter, brief_chains, spans, tmp_path, capsys, typeset
 ):
     spectra = [
         dwarfscope.simulate("atmosphere", range=span, seed=i).assign_attrs(name=f"{HOSTILE}{i}")
@@ -74,9 +73,7 @@ def test_everything_shows_an_atmosphere_of_two_instruments(
     (tmp_path / "a.tex").write_text(
         rf"\documentclass{{article}}\begin{{document}}{table}\end{{document}}"
     )
-    subprocess.run(
-        ["pdflatex", "-halt-on-error", "a.tex"], cwd=tmp_path, check=True, capture_output=True
-    )
+    typeset("pdflatex", "-halt-on-error", "a.tex")
 
     structure = plots.to_bokeh(plots.temperature_structure(fit))
     assert len(structure.select_one(Legend).items) == 3

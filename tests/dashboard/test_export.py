@@ -1,8 +1,6 @@
 import csv
 import io
 import re
-import shutil
-import subprocess
 from html.parser import HTMLParser
 
 import matplotlib.image
@@ -106,15 +104,7 @@ def test_figures_are_labelled_vector_graphics(figure, texts, benchmark_fit):
     assert export.render(benchmark_fit, f"{figure}.pdf").startswith(b"%PDF")
 
 
-def run(*command, folder):
-    if not shutil.which(command[0]):
-        pytest.skip(f"{command[0]} is not installed")
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-2000:]
-    return done.stdout
-
-
-def test_latex_compiles_every_table_within_the_page(benchmark_fit, hostile_fit, tmp_path):
+def test_latex_compiles_every_table_within_the_page(benchmark_fit, hostile_fit, tmp_path, typeset):
     name = "Gl 229 Bb ε Indi Müller Ångström 褐色矮星 µ²"
     named = dwarfscope.make_spectrum(*real_pixels(), name=name)
     fits = [benchmark_fit, hostile_fit, dwarfscope.load_fit(ROOT / "tests/stored/fit-1-joint.nc")]
@@ -122,20 +112,18 @@ def test_latex_compiles_every_table_within_the_page(benchmark_fit, hostile_fit, 
     tables = [export.render(fit, "table.tex").decode() for fit in fits]
     start = r"\documentclass{article}\usepackage[a4paper,margin=15mm]{geometry}\begin{document}"
     (tmp_path / "paper.tex").write_text("\n".join([start, *tables, r"\end{document}"]))
-    log = run(
-        "pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex", folder=tmp_path
-    )
+    log = typeset("pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex")
     assert "Overfull" not in log
-    text = run("pdftotext", "paper.pdf", "-", folder=tmp_path)
+    text = typeset("pdftotext", "paper.pdf", "-")
     assert f"{dwarfscope.summarize(benchmark_fit)['adopted']['teff']['median']:.0f}" in text
     assert "(U+8910)" in text
 
 
 @pytest.mark.parametrize("figure", ["spectrum", "corner"])
-def test_a_pdf_renders_with_its_labels_and_in_colour(figure, benchmark_fit, tmp_path):
+def test_a_pdf_renders_with_its_labels_and_in_colour(figure, benchmark_fit, tmp_path, typeset):
     (tmp_path / "figure.pdf").write_bytes(export.render(benchmark_fit, f"{figure}.pdf"))
-    assert "Diamondback" in run("pdftotext", "figure.pdf", "-", folder=tmp_path)
-    run("pdftoppm", "-png", "-singlefile", "figure.pdf", "figure", folder=tmp_path)
+    assert "Diamondback" in typeset("pdftotext", "figure.pdf", "-")
+    typeset("pdftoppm", "-png", "-singlefile", "figure.pdf", "figure")
     pixels = matplotlib.image.imread(tmp_path / "figure.png")
     assert (abs(pixels[..., :3] - to_rgb(grid_colour("diamondback"))).max(axis=2) < 0.1).sum() > 500
 

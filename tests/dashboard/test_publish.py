@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import subprocess
 
 import astropy.units as u
 import numpy as np
@@ -74,17 +73,21 @@ def test_a_table_has_units_and_masks_what_is_withheld(sample, tmp_path):
     assert list(dwarfscope.table(sample, results=True)["method"]) == ["rfr", "mcmc"] * 2
 
 
-def test_latex_carries_the_name_and_what_was_assumed(sample, tmp_path):
+def test_latex_carries_the_name_and_what_was_assumed(sample):
     tables = [publish.latex_table(sample[0]), publish.latex_table(sample)]
     tracks = dwarfscope.table(sample[0])["tracks"][0].replace("&", r"\&")
     for table in tables:
         assert all(words in table for words in ("Gl 570 D", "1.4-5.2 Gyr", tracks, "169.3"))
     assert "file" not in tables[0].split("\\end{tabular}")[0]
     assert "2012ApJ...752...56F" in tables[0]
+
+
+def test_the_tables_of_a_fit_and_of_a_sample_compile(sample, tmp_path, typeset):
+    tables = [publish.latex_table(sample[0]), publish.latex_table(sample)]
     start = r"\documentclass{article}\usepackage[a4paper,margin=15mm]{geometry}\begin{document}"
     (tmp_path / "paper.tex").write_text("\n".join([start, *tables, r"\end{document}"]))
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
-    assert b"Overfull" not in subprocess.check_output(command, cwd=tmp_path)
+    assert "Overfull" not in typeset(*command)
 
 
 def test_what_was_looked_up_is_cited_and_repeated_as_numbers(sample):

@@ -1,11 +1,17 @@
-"""Checks on an HDF5 file that must pass before the library is given it, or reads it all."""
+"""Guards around the HDF5 library, which hangs on some damaged files and crashes on a full disk."""
 
+import io
 import math
 import mmap
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import h5py
+
+from dwarfscope._util.errors import InputError
 
 _HEAP = b"GCOL\x01\0\0\0"  # starts a global heap, which holds the strings
 _HEADER = 16  # bytes, of a heap and of each object in it
@@ -62,3 +68,43 @@ def check_self_contained(file: h5py.File, max_bytes: int, *, any_chunks: bool = 
         raise ValueError(f"it unpacks to more than {max_bytes // 10**6:,} MB")
     if not any_chunks and sum(map(_chunks, arrays)) > _MAX_CHUNKS:
         raise ValueError(f"it is stored in more than {_MAX_CHUNKS:,} pieces")
+
+
+class _Output(io.FileIO):
+    """A file that records a failure to write, and does not pass it to the library."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        remaining = memoryview(data).cast("B")
+        size = len(remaining)
+        try:
+            while remaining and not self.failure:
+                remaining = remaining[super().write(remaining) :]
+        except OSError as error:
+            self.failure = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return 0
+
+
+@contextmanager
+def output(path: Path) -> Iterator[io.FileIO]:
+    """A new file for HDF5 to write. A failed write is refused once the library has closed it.
+
+    If the library itself meets the failure, it cannot close the file, and the process crashes.
+    """
+    with _Output(path, "w+") as file:
+        try:
+            yield file
+        finally:
+            if file.failure:
+                raise InputError(
+                    f"Cannot write {path.name} ({file.failure.strerror}). Make room, or set "
+                    "DWARFSCOPE_HOME to another folder."
+                ) from file.failure

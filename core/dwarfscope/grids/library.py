@@ -143,7 +143,7 @@ class Library:
             return self.held[name]
         if paths := _files().get(name):
             return [_open(path) for path in paths]
-        if name in families():
+        if name in registry():
             raise InputError(
                 f"The grid {name} is not installed. Run: dwarfscope grids fetch {name}"
             )
@@ -166,9 +166,12 @@ class Library:
         own = grid.attrs["parameters"].split()
         limits = sorted(item for item in (*bounds.items(), *categories.items()) if item[0] in own)
         key = repr((grid.attrs["name"], grid.attrs["checksum"], limits))
-        found = self._subsets.pop(key, None) or subset(checked(grid), bounds, categories)
-        self._subsets = dict([*list(self._subsets.items())[-11:], (key, found)])
-        return found
+        # A file that was replaced or damaged still states the same checksum.
+        remembered = self._subsets.pop(key, None)
+        if remembered is None or remembered.grid is not grid:
+            remembered = subset(checked(grid), bounds, categories)
+        self._subsets = dict([*list(self._subsets.items())[-11:], (key, remembered)])
+        return remembered
 
 
 LIBRARY = Library()

@@ -16,7 +16,7 @@ import xarray as xr
 
 from dwarfscope._util.constants import FLUX_UNIT, Array
 from dwarfscope._util.errors import InputError, parsing
-from dwarfscope._util.hdf5 import check_heaps
+from dwarfscope._util.hdf5 import check_heaps, output
 from dwarfscope._util.quantities import KNOWN, check_name
 from dwarfscope.grids.opened import as_dataset
 from dwarfscope.grids.screen import corrupt, flux_share
@@ -152,7 +152,7 @@ class GridWriter:
         report, keep = _screen(nodes, self.wavelength, columns, self._spool, "scattered" in attrs)
         wavelength, power = self.wavelength[columns], self.power[columns]
         checksum = hashlib.sha256(wavelength.tobytes() + power.tobytes())
-        with h5netcdf.File(self.path, "w") as file:
+        with output(self.path) as stream, h5netcdf.File(stream, "w") as file:
             file.dimensions = {"model": report.kept, "wavelength": len(wavelength)}
             file.create_variable("wavelength", ("wavelength",), data=wavelength).attrs["units"] = (
                 "um"

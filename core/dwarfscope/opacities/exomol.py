@@ -10,7 +10,7 @@ import numpy as np
 
 from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError, clipped, parsing
-from dwarfscope._util.gases import atoms_of, formula
+from dwarfscope._util.gases import ATOMIC_MASS, atoms_of, formula
 from dwarfscope._util.hdf5 import check_heaps, check_self_contained
 from dwarfscope._util.progress import Progress, Steps, within
 from dwarfscope.opacities import library
@@ -23,6 +23,9 @@ _MAX_BYTES, _MOST_CONDITIONS, _MOST_IN_A_ROW = 10**12, 5000, 20_000_000
 _COARSEST = 50  # bins per e-fold
 _MAIN_ISOTOPES = {1, 7, 12, 14, 16, 19, 23, 24, 27, 28, 31, 32, 35, 39, 40, 48, 51, 52, 56}
 _ISOTOPOLOGUE = r"(?:\d+[A-Z][a-z]?\d?-?)+"  # such as 1H2-16O
+_HYPHENATED = r"[A-Z][a-z]?\d?(?:-[A-Z][a-z]?\d?)+"  # such as H2-O
+# Fe+, and petitRADTRANS's Fe_p, Fe_+ and Fe_m; Kurucz's FeII
+_ION = re.compile(r"[\dA-Za-z-]+?(?:_?\+|_[pm]\d?|_?I{2,3}|_?-)(?:[_.].*|-NatAbund.*)?")
 _REMEDY = "Give a k-table or cross-sections in ExoMolOP's HDF5 form."
 
 
@@ -33,19 +36,32 @@ def _text(value: object) -> str:
 
 def _gas_in(name: str) -> str:
     """The gas that a name starts with, such as ``CH4_HITEMP`` or ``15N-1H3__BYTe``; or nothing."""
-    head = re.split(r"[_.]|-NatAbund", name)[0]
+    head, rare = re.split(r"[_.]|-NatAbund", name)[0], ""
     if re.fullmatch(_ISOTOPOLOGUE, head):
         atoms = re.findall(r"(\d+)([A-Z][a-z]?\d?)", head)
+        atoms = [("1", "D" + atom[1:]) if mass == "2" else (mass, atom) for mass, atom in atoms]
         rare = "".join(mass for mass, _ in atoms if int(mass) not in _MAIN_ISOTOPES)
-        head = rare + "".join(element for _, element in atoms)
-    return head.lower() if atoms_of(head.lower()) else ""
+        head = "".join(atom for _, atom in atoms)
+    elif re.fullmatch(_HYPHENATED, head):
+        head = head.replace("-", "")
+    # Without their case, caesium and cobalt would be CS and CO.
+    if any(symbol.lower() not in ATOMIC_MASS for symbol in re.findall(r"[A-Z][a-z]", head)):
+        return ""
+    return rare + head.lower() if atoms_of(head.lower()) else ""
 
 
 def _gas_of(path: Path, file: h5py.File) -> str:
-    """By the file's own ``mol_name``. Only its name tells a rare isotope from the main one."""
+    """The gas that ``mol_name`` states. Often only the file's name tells of a rare isotope."""
     stated = file["mol_name"][()] if "mol_name" in file else file.attrs.get("mol_name", "")
     inside, named = _gas_in(_text(stated)), _gas_in(path.name)
-    gas = named if named and atoms_of(named) == atoms_of(inside) else inside or named
+    if _ION.fullmatch(_text(stated)[:200]) or _ION.fullmatch(path.name):
+        raise InputError(
+            f"{path.name} holds the opacity of an ion, and the atmosphere has only neutral gases. "
+            "Leave it out."
+        )
+    gas = inside or named
+    if named and atoms_of(named) == atoms_of(inside):
+        gas = max(named, inside, key=lambda name: name[0].isdigit() or "d" in name)
     if not gas:
         raise InputError(
             f"{path.name} holds '{clipped(_text(stated))}', which is no gas that dwarfscope knows. "

@@ -4,6 +4,9 @@ Bins go in blocks, each a row of (sample, bin), so that every inner loop is over
 in the processor's cache. Arrays are indexed in full, as a view costs more than its loop.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
+
 import numba
 import numpy as np
 
@@ -15,8 +18,14 @@ BLOCK = 16  # bins
 _ROW = SAMPLES * BLOCK
 f32 = np.float32
 _DARK = f32(BLOCK * np.exp(-OPAQUE))  # with less from a level, nothing deeper is computed
-_compiled = numba.njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
 _inlined = numba.njit(inline="always")
+
+
+def _compiled(function: Callable[..., None]) -> Callable[..., None]:
+    compiled = numba.njit(fastmath=True, nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder is writable, so every process compiles it anew
+        compiled.enable_caching()
+    return compiled
 
 
 @_inlined

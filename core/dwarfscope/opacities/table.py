@@ -15,7 +15,7 @@ import numpy as np
 
 from dwarfscope._util.constants import Array, Span
 from dwarfscope._util.errors import InputError, parsing
-from dwarfscope._util.hdf5 import check_heaps
+from dwarfscope._util.hdf5 import check_heaps, output
 from dwarfscope._util.progress import Progress, Steps
 
 FORMAT_VERSION = 1
@@ -92,7 +92,7 @@ def write_table(path: Path, axes: Axes, rows: Iterable[Array], source: str) -> S
     """``rows`` gives cm² per molecule on (bin, g), for each pressure at each temperature."""
     checksum, (*conditions, bins, gs) = hashlib.sha256(), axes.shape
     chunks = 1, 1, min(bins, math.ceil(_CHUNK_VALUES / gs)), gs
-    with h5py.File(path, "w") as file:
+    with output(path) as stream, h5py.File(stream, "w") as file:
         for name, values in vars(axes).items():
             file.create_dataset(name, data=values, fletcher32=True)
             checksum.update(values.tobytes())
