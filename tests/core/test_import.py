@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 import xarray as xr
-from samples import blackbody, fits_file, product, stand_in, table, text_file, write_ucdmcmc
+from samples import CASES, blackbody, fits_file, product, stand_in, table, text_file, write_ucdmcmc
 
 import dwarfscope
 from dwarfscope import InputError
@@ -137,6 +137,18 @@ def test_the_publishers_own_files(folder, check, data, home):
     report = finish(import_grid(data / "native" / folder, "mine"))
     assert (report.kept, report.dropped) == (len(list((data / "native" / folder).iterdir())), [])
     assert report.flux_check == pytest.approx(check, rel=0.002)
+
+
+def test_cloudy_models_of_lacy_and_burrows_are_a_category(home):
+    assert finish(import_grid(CASES / "lacy_cloudy.zip", "mine")).kept == 8
+    assert set(dwarfscope.load_grid("mine")["cloud"].values) == {"NC", "AEE10"}
+
+
+def test_exorem_is_per_wavenumber(home):
+    report = finish(import_grid(CASES / "exorem.zip", "mine"))
+    assert (report.kept, report.flux_check) == (4, pytest.approx(1, abs=0.02))
+    first = nodes_of(dwarfscope.load_grid("mine")).iloc[0].to_dict()
+    assert first == {"teff": 1000, "logg": 4, "mh": 0, "co": 0.5}
 
 
 def cholla_like():

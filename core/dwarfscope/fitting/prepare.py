@@ -32,7 +32,7 @@ from dwarfscope.spectra.observation import Observation, Part
 from dwarfscope.spectra.schema import selected, usable
 from dwarfscope.spectra.table import MAX_POINTS
 
-MAX_SPECTRA = 12
+MAX_SPECTRA = 24  # the twelve bands of MIRI MRS, and as many more
 _OF_A_PROBLEM = ("bounds", "priors", "mass", "error_model", "calibration_prior", "recipe", "seed")
 _NEARLY_INDEPENDENT = 1.1  # pixels that count as one
 
@@ -115,6 +115,15 @@ def _masked(spectrum: xr.Dataset, settings: Settings) -> Part | None:
     return whole.take(left) if left.any() else None
 
 
+def _reading_warnings(spectra: Sequence[xr.Dataset]) -> list[str]:
+    """What was found on reading the files that bears on any fit of them."""
+    return [
+        f"{spectrum.attrs['name']}: {warning}" if len(spectra) > 1 else warning
+        for spectrum in spectra
+        for warning in json.loads(spectrum.attrs["reading"]).get("warnings", ())
+    ]
+
+
 def _photometry(settings: Settings, to_ten_pc: float) -> Part:
     points = settings.photometry
     bands = tuple(get_filter(point.filter, settings.filters) for point in points)
@@ -149,13 +158,18 @@ def calibrated_parts(
     if not spectra and not settings.photometry:
         raise InputError("There is nothing to fit. Give a spectrum or photometry.")
     calibration = calibrate(spectra, settings)
+    return parts_of(calibration, settings), calibration
+
+
+def parts_of(calibration: Calibration, settings: Settings) -> list[Part]:
+    """Calibrated spectra within the range and the exclusions, then any photometry."""
     found = (_part(spectrum, settings, calibration.notes) for spectrum in calibration.spectra)
     parts = [replace(p, anchored=i in calibration.anchored) for i, p in enumerate(found) if p]
     if settings.photometry:
         parts.append(_photometry(settings, calibration.to_ten_pc))
     if not parts:
         raise InputError(f"{calibration.notes[-1]} Give a range in µm that overlaps it.")
-    return parts, calibration
+    return parts
 
 
 def _check_names(
@@ -221,7 +235,7 @@ def prepare(
     absolute = calibration.absolute and any(part.calibrated for part in fitted)
     observation = Observation(fitted, absolute, calibration.error)
     notes = [*settings.notes, *calibration.assumptions, *calibration.notes]
-    notes += [*seating.notes, *on_pixels]
+    notes += [*_reading_warnings(spectra), *seating.notes, *on_pixels]
     sharper = {}
     for model, own in own_pixels(parts, models, fitted) if settings.recipe == "default" else ():
         sharper[model.name] = replace(observation, parts=own)

@@ -30,7 +30,8 @@ class Format:
     """One publisher's files.
 
     The named groups of ``pattern`` are parameters. Some are converted: ``g`` is gravity in
-    m/s², ``teff100`` is Teff/100, ``z`` and ``kzz`` are linear, and ``f`` is fsed or ``nc``.
+    m/s², ``teff100`` is Teff/100, ``z``, ``met`` and ``kzz`` are linear, and ``f`` is fsed or
+    ``nc``.
     """
 
     family: str
@@ -63,6 +64,8 @@ def _converted(key: str, text: str) -> tuple[str, float | str]:
         return "teff", round(100 * float(text), 3)
     if key in ("z", "kzz"):
         return {"z": "mh", "kzz": "logkzz"}[key], round(float(np.log10(float(text))), 2)
+    if key == "met":  # Exo-REM's labels are rounded: 0.32 means [M/H] = -0.5
+        return "mh", round(float(np.log10(float(text))), 1)
     if key == "f":
         return "fsed", _CLOUD_FREE_FSED if text == "nc" else float(text[1:])
     return key, float(text) if _FLOAT.fullmatch(text) else text
@@ -131,12 +134,19 @@ FORMATS = {
     ),
     "lacy2023": Format(
         "lacy2023",
-        rf"T(?P<teff>\d+)_g(?P<logg>{_N})_Z(?P<z>\d\.\d{{3}})(?:_CDIFF(?P<kzz>[\de.]+)_HMIX(?P<hmix>\d\.\d+))?\.21",
+        rf"T(?P<teff>\d+)_g(?P<logg>{_N})_Z(?P<z>\d\.\d{{3}})(?:_(?P<cloud>[AE]+\d+))?"
+        r"(?:_CDIFF(?P<kzz>[\de.]+)_HMIX(?P<hmix>\d\.\d+))?\.21",
         "um",
         _PER_AA,
-        {"logkzz": 0.0, "hmix": 0.0},
+        {"logkzz": 0.0, "hmix": 0.0, "cloud": "NC"},
         columns=("LAMBDA(mic)", "FLAM"),
-        discrete="logkzz hmix",
+        discrete="logkzz hmix cloud",
+    ),
+    "exorem": Format(
+        "exorem",
+        rf"spectra_YGP_(?P<teff>\d+)K_logg(?P<logg>{_N})_met(?P<met>{_N})_CO(?P<co>{_N})\.dat",
+        "cm-1",
+        "W/m2/cm-1",
     ),
     "flameskimmer": Format(
         "",

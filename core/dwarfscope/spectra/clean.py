@@ -7,13 +7,16 @@ import numpy as np
 
 from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError
+from dwarfscope.spectra.content import is_fill
 from dwarfscope.spectra.noise import estimate_noise
+from dwarfscope.spectra.spikes import find_spikes
 
 _LEAST_WITH_ERRORS = 0.3  # of the pixels; a column with fewer is a placeholder
 MIN_POINTS = 10
 _UNUSUAL_ERROR = 10.0  # times the median
 _DETECTED = 5.0  # σ; a line that is this strong is kept, whatever its error
-_FILL_VALUES = (-99.0, -99.9, -99.99, -999.0, -999.9, -999.99, -9999.0, -99999.0)
+_SPIKE = "that are isolated spikes"
+_MOST_LISTED = 5
 
 
 @dataclass
@@ -25,6 +28,7 @@ class Pixels:
     error: Array
     power: Array
     mask: Array
+    spike: Array  # those that are masked as isolated spikes
     has_uncertainty: bool = True
     as_read: dict[str, float] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
@@ -32,7 +36,7 @@ class Pixels:
 
     def take(self, index: Array) -> None:
         """Keep, or reorder, the given pixels."""
-        for name in ("wavelength", "flux", "error", "power", "mask"):
+        for name in ("wavelength", "flux", "error", "power", "mask", "spike"):
             setattr(self, name, getattr(self, name)[index])
 
     def count(self, reason: str, number: int | np.integer) -> None:
@@ -47,24 +51,47 @@ class Pixels:
 
     def facts(self) -> dict[str, Any]:
         """What `dwarfscope.inspect` reports of the cleaning."""
+        spikes = self.wavelength[self.spike].tolist()
+        warnings = [_about_spikes(spikes)] if spikes else []
+        counted = [f"{n:,} points {why}." for why, n in self.counts.items() if why != _SPIKE]
         return {
             "has_uncertainty": self.has_uncertainty,
             **self.as_read,
             "resolving_power": float(np.nanmedian(self.power)) if (self.power > 0).any() else None,
             "cleaning": self.counts,
-            "notes": self.notes + [f"{n:,} points {why}." for why, n in self.counts.items()],
+            "spikes_um": spikes,
+            "notes": self.notes + counted + warnings,
+            "warnings": warnings,
         }
 
 
+def _about_spikes(wavelengths: list[float]) -> str:
+    places = ", ".join(f"{wavelength:.4f}" for wavelength in wavelengths[:_MOST_LISTED])
+    if len(wavelengths) == 1:
+        return f"1 pixel was masked as an isolated spike, at {places} µm (--keep-spikes keeps it)."
+    more = " and elsewhere" if len(wavelengths) > _MOST_LISTED else ""
+    return (
+        f"{len(wavelengths):,} pixels were masked as isolated spikes, at {places} µm{more} "
+        "(--keep-spikes keeps them)."
+    )
+
+
 def clean(
-    wavelength: Array, flux: Array, error: Array | None, bad: Array, power: Array, snr: float | None
+    wavelength: Array,
+    flux: Array,
+    error: Array | None,
+    bad: Array,
+    power: Array,
+    *,
+    snr: float | None = None,
+    keep_spikes: bool = False,
 ) -> Pixels:
     """Sort the pixels, mask the unusable ones and make sure that the rest have errors."""
     given = np.full(len(flux), np.nan) if error is None else error
-    pixels = Pixels(wavelength, flux, given, power, bad)
+    pixels = Pixels(wavelength, flux, given, power, bad, np.zeros(len(flux), bool))
     finite = np.isfinite(wavelength) & (wavelength > 0) & (np.abs(flux) < 1e100)
     pixels.count("without a finite wavelength and flux", np.count_nonzero(~finite))
-    filled = finite & np.isin(flux.round(2), _FILL_VALUES)
+    filled = finite & is_fill(flux)
     pixels.count("with a fill value such as -99", np.count_nonzero(filled))
     pixels.take(finite & ~filled)
     _require(len(pixels.flux), pixels)
@@ -80,6 +107,12 @@ def clean(
     _require(np.count_nonzero(~pixels.mask), pixels)
     _settle_errors(pixels, snr)
     _merge_repeats(pixels)
+    if not keep_spikes:
+        good = ~pixels.mask
+        pixels.spike[good] = find_spikes(
+            pixels.wavelength[good], pixels.flux[good], pixels.error[good]
+        )
+        pixels.set_aside(_SPIKE, pixels.spike)
     _require(np.count_nonzero(~pixels.mask), pixels)
     return pixels
 

@@ -1,20 +1,22 @@
-"""Which column is wavelength, flux, error or quality: by name first, position last."""
+"""Which column is wavelength, flux, error or quality: by name, and by position only without one."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from dwarfscope._util.constants import Array
-from dwarfscope._util.errors import InputError, unknown
-from dwarfscope.spectra import noise, units
-from dwarfscope.spectra.names import ERROR_ROLES, role_of, role_of_word, words
+from dwarfscope._util.errors import InputError, clipped, unknown
+from dwarfscope.spectra import content, noise, units
+from dwarfscope.spectra.names import ERROR_ROLES, is_flux_by_name, role_of, role_of_word, words
 from dwarfscope.spectra.table import Column
 
-Found = dict[str | None, list[Column]]
+ByRole = dict[str | None, list[Column]]
+UNNAMED = "unnamed"
 _PLAUSIBLE_SNR = (2, 2000)
-_MOSTLY = 0.9  # of a column's steps; the rest may be gaps, or the joins of orders
-_FIRST_PIXEL = 200  # a count starts below this; no wavelength in nm or Å does
+_PLACEHOLDER = re.compile(r"(?i)(?:(?:col|column|field|[cfv])[ _]?\d+)?")  # as programs write
+_BOUNDS = {"lo", "low", "lower", "min", "hi", "high", "upper", "max", "lim", "limit"}
 
 
 @dataclass
@@ -27,49 +29,36 @@ class Roles:
     error_role: str = "error"
     flags: list[Column] = field(default_factory=list)
     resolution: Column | None = None
+    covariance: Column | None = None
     notes: list[str] = field(default_factory=list)
 
 
-def _role(column: Column) -> str | None:
-    role = role_of(column.name)
-    unit = units.parse_unit(column.unit) if role is None and column.unit else None
-    if unit is not None:
-        return "wavelength" if units.is_spectral(unit) else None
-    return role
-
-
-def is_pixel_number(values: Array) -> bool:
-    """Whether values count pixels: they step by one, from near zero."""
-    values = np.sort(values[np.isfinite(values)])
-    steps = np.diff(values)
-    return len(values) > 2 and values[0] < _FIRST_PIXEL and bool(np.mean(steps == 1) > _MOSTLY)
-
-
-def is_ordered(values: Array, share: float = _MOSTLY) -> bool:
-    """Whether more than a share of the steps between values go one way."""
-    step = np.diff(values[np.isfinite(values)])
-    return len(step) > 0 and bool(max(np.mean(step > 0), np.mean(step < 0)) > share)
-
-
-def is_whole(values: Array) -> bool:
-    """Whether values are whole numbers, as flags are."""
-    finite = values[np.isfinite(values)]
-    return bool(np.all(finite == np.round(finite)))
-
-
-def _is_label(values: Array) -> bool:
-    """Whether values are a few whole numbers, such as an order or an aperture."""
-    return is_whole(values) and len(np.unique(values[np.isfinite(values)])) <= 16
+def role_of_column(column: Column) -> str | None:
+    """The role that a column's name states, or else its unit; `UNNAMED` if it has no name."""
+    if role := role_of(column.name):
+        return role
+    label = units.inside_logarithm(column.unit) or column.unit
+    if label and units.is_spectral(units.parse_unit(label)):
+        return "wavelength"
+    if _PLACEHOLDER.fullmatch(column.name):
+        return UNNAMED
+    return "flux" if units.is_physical_flux(label or column.name) else None
 
 
 def named(columns: Sequence[Column], wanted: str) -> Column:
-    """A column by its name, or by its number from 1."""
-    for column in columns:
-        if wanted.lower() in (column.name.lower(), f"{column.name} ({column.unit})".lower()):
-            return column
+    """A column by its heading, with or without the unit, or by its number from 1."""
+    spellings = [(c.title, c.name, f"{c.name} ({c.unit})") for c in columns]
+    for same_way in zip(*spellings, strict=True):
+        for change in (str, str.lower):  # b and B may both be there
+            if wanted and change(wanted) in (headings := list(map(change, same_way))):
+                return columns[headings.index(change(wanted))]
     if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(columns):
         return columns[int(wanted) - 1]
-    raise unknown("column", wanted, [c.name or str(i + 1) for i, c in enumerate(columns)])
+    raise unknown("column", wanted, _headings(columns))
+
+
+def _headings(columns: Sequence[Column]) -> list[str]:
+    return [column.title or column.name or str(i + 1) for i, column in enumerate(columns)]
 
 
 def _as_asked(columns: Sequence[Column], wanted: Sequence[str]) -> Roles:
@@ -83,30 +72,117 @@ def _as_asked(columns: Sequence[Column], wanted: Sequence[str]) -> Roles:
     return roles
 
 
-def _by_content(columns: Sequence[Column], found: Found) -> Roles:
+def _not_recognised(role: str, columns: Sequence[Column]) -> InputError:
+    if role == "flux" and (contrast := next(filter(is_contrast, columns), None)):
+        return contrast_refusal(contrast)
+    return InputError(
+        f"No {role} column was recognised among: {clipped(', '.join(_headings(columns)), 300)}. "
+        "Name the wavelength, flux and error columns (--columns)."
+    )
+
+
+def is_contrast(column: Column) -> bool:
+    """Whether a column holds a companion's flux divided by its star's."""
+    said = re.search(r"(?i)contrast|flux.?ratio", f"{column.name} {column.unit}")
+    return said is not None and role_of(column.name) not in ERROR_ROLES
+
+
+def contrast_refusal(column: Column) -> InputError:
+    """The refusal to fit a contrast as a flux."""
+    return InputError(
+        f"The column '{clipped(column.name)}' is a contrast, the ratio to the star's flux. "
+        "Multiply it by the star's spectrum, and give that flux."
+    )
+
+
+def _rank(column: Column) -> tuple[bool, ...]:
+    """How weak a column's claim is to be the flux: by the file's mark, its name and its unit."""
+    return (
+        not column.is_main,
+        role_of(column.name) != "flux",
+        not is_flux_by_name(column.name),
+        units.is_relative(f"{column.name} {column.unit}"),
+    )
+
+
+def _is_other_form(first: Column, other: Column, wavelength: Column) -> bool:
+    """Whether two columns hold one spectrum in different units, such as F_λ and F_ν."""
+    forms = {(column.unit, units.shape_named(column.name)) for column in (first, other)}
+    return len(forms) > 1 and content.differ_by_a_power(
+        first.values, other.values, wavelength.values
+    )
+
+
+def _named_flux(by_role: ByRole, wavelength: Column, preferred: Sequence[str]) -> Column:
+    """The one column that is named as the flux. If several could be, the user must choose."""
+    fluxes = by_role["flux"]
+    if by_convention := [column for column in fluxes if column.name.upper() in preferred]:
+        return by_convention[0]
+    fluxes = [column for column in fluxes if not _BOUNDS & set(words(column.name))] or fluxes
+    first, *others = sorted(fluxes, key=lambda c: (_rank(c), not c.unit, len(words(c.name))))
+    rivals = [
+        other
+        for other in others
+        if _rank(other) == _rank(first)
+        and not content.is_label(other.values)
+        and not _is_other_form(first, other, wavelength)
+    ]
+    if rivals:
+        _take_named_error(example := Roles(wavelength, first), by_role)
+        names = [c.name or "1" for c in (wavelength, first, example.error) if c]
+        raise InputError(
+            f"Any of these columns could be the flux: "
+            f"{clipped(', '.join(_headings([first, *rivals])), 300)}. Choose one by naming the "
+            f"wavelength, flux and error, as in --columns {clipped(','.join(names), 150)}."
+        )
+    return first
+
+
+def _unnamed_wavelength(columns: Sequence[Column], spare: Sequence[Column]) -> Column:
+    if ordered := [column for column in spare if content.is_ordered(column.values)]:
+        return ordered[0]
+    if not spare and any(role_of_column(column) is None for column in columns):
+        raise _not_recognised("wavelength", columns)
+    if any(content.is_pixel_number(column.values) for column in columns):
+        raise content.pixel_refusal()
+    # Rows in no order: only the first column can be trusted to be the wavelength.
+    if spare and np.nanmin(spare[0].values) > 0:
+        return spare[0]
+    raise _not_recognised("wavelength", columns)
+
+
+def _unnamed_flux(columns: Sequence[Column], wavelength: Column, spare: Sequence[Column]) -> Column:
+    """The first spare column, unless an empty one stands where the flux should be."""
+    after = columns[columns.index(wavelength) + 1 :]
+    if after and role_of_column(after[0]) == UNNAMED and content.is_empty(after[0].values):
+        return after[0]
+    if not spare:
+        raise _not_recognised("flux", columns)
+    return spare[0]
+
+
+def _by_content(columns: Sequence[Column], by_role: ByRole, preferred: Sequence[str]) -> Roles:
     spare = [
         column
-        for column in found.get(None, [])
-        if not _is_label(column.values) and not is_pixel_number(column.values)
+        for column in by_role.get(UNNAMED, [])
+        if not content.is_label(column.values) and not content.is_pixel_number(column.values)
     ]
-    ordered = [column for column in spare if is_ordered(column.values)]
-    wavelength = next(iter(found.get("wavelength", []) + ordered), None)
-    if wavelength is None:
-        if any(is_pixel_number(column.values) for column in columns):
-            raise pixel_refusal()
-        # Rows in no order: only the first column can be trusted to be the wavelength.
-        wavelength = next((c for c in spare[:1] if np.nanmin(c.values) > 0), None)
+    wavelength = min(
+        by_role.get("wavelength") or [_unnamed_wavelength(columns, spare)],
+        key=lambda c: (c.name.upper() not in preferred, len(words(c.name)), "air" in words(c.name)),
+    )
     spare = [column for column in spare if column is not wavelength]
-    flux = next(iter(found.get("flux", []) + spare), None)
-    if wavelength is None or flux is None:
-        titles = ", ".join(c.name or str(i + 1) for i, c in enumerate(columns))
-        raise InputError(
-            f"No {'wavelength' if wavelength is None else 'flux'} column was recognised among: "
-            f"{titles[:300]}. Name the wavelength, flux and error columns (--columns)."
-        )
+    if is_named := "flux" in by_role:
+        flux = _named_flux(by_role, wavelength, preferred)
+    elif any(role in by_role for role in (None, "other")):  # one of those may be the flux
+        raise _not_recognised("flux", columns)
+    else:
+        flux = _unnamed_flux(columns, wavelength, spare)
     roles, others = Roles(wavelength, flux), [column for column in spare if column is not flux]
-    _take_named_error(roles, found)
-    if "flux" not in found:
+    if content.is_empty(flux.values):
+        return roles
+    _take_named_error(roles, by_role)
+    if not is_named:
         roles.notes.append("The flux column has no name that says so; it was chosen by position.")
         if roles.error is None and others and _error_comes_first(roles, others[0]):
             roles.flux, roles.error = others[0], flux
@@ -114,8 +190,6 @@ def _by_content(columns: Sequence[Column], found: Found) -> Roles:
                 "The flux column has no name; the larger of two was taken as flux, the other as "
                 "error."
             ]
-    else:
-        others = [column for column in others if not column.name]
     if roles.error is None and others:
         _take_unnamed_error(roles, others)
     return roles
@@ -130,14 +204,20 @@ def _distance(flux: Column, other: Column) -> float:
     return len(added) + len(own - set(words(other.name)))
 
 
+def _nearest(flux: Column, others: Sequence[Column]) -> list[Column]:
+    """Those among some columns whose names tie them most closely to the flux."""
+    least = min((_distance(flux, column) for column in others), default=np.inf)
+    return [column for column in others if _distance(flux, column) == least < np.inf]
+
+
 def _in_order(roles: Roles, *values: Array) -> list[Array]:
     order = np.argsort(roles.wavelength.values, kind="stable")
     return [each[order] for each in values]
 
 
-def _take_named_error(roles: Roles, found: Found) -> None:
+def _take_named_error(roles: Roles, by_role: ByRole) -> None:
     """Take the column whose name says that it is this flux's error, in whatever form."""
-    candidates = [(column, role) for role in ERROR_ROLES for column in found.get(role, [])]
+    candidates = [(column, role) for role in ERROR_ROLES for column in by_role.get(role, [])]
     for column, role in sorted(candidates, key=lambda pair: _distance(roles.flux, pair[0])):
         # A weight is an inverse variance in some files, and only in proportion to one in others.
         doubtful = role == "weight" and not noise.agrees(
@@ -193,61 +273,41 @@ def _is_resolution(column: Column) -> bool:
     return len(stated) > 0 and bool(stated.min() > (0 if is_width else 5))
 
 
-def _unused(roles: Roles, found: Found) -> list[Column]:
-    """The columns that look as if they should have filled a role that is empty."""
-    empty = {
-        **dict.fromkeys(ERROR_ROLES, roles.error is None),
-        "quality": not roles.flags,
-        "resolution": roles.resolution is None,
-    }
-    return [column for role in empty if empty[role] for column in found.get(role, [])]
-
-
 def choose(
-    columns: Sequence[Column], wanted: Sequence[str] = (), preferred: Sequence[str] = ()
+    columns: Sequence[Column],
+    wanted: Sequence[str] = (),
+    preferred: Sequence[str] = (),
+    matrices: Sequence[Column] = (),
 ) -> Roles:
     """Give the columns their roles.
 
     ``wanted`` is the user's choice of wavelength, flux and error, by name or number.
     ``preferred`` names the wavelength and flux that the file's convention would take.
+    ``matrices`` are the file's covariances, of which one may be the flux's.
     """
-    found: Found = {}
+    by_role: ByRole = {}
     for column in columns:
-        role = _role(column)
+        role = role_of_column(column)
         if np.isfinite(column.values).any() or role in ("wavelength", "flux"):
-            found.setdefault(role, []).append(column)
-    for role in ("flux", "wavelength"):
-        found.get(role, []).sort(
-            key=lambda c: (
-                c.name.upper() not in preferred,
-                len(words(c.name)),
-                "flux" not in words(c.name),
-                "air" in words(c.name),
-            )
-        )
-    roles = _as_asked(columns, wanted) if wanted else _by_content(columns, found)
-    flags = [column for column in found.get("quality", []) if is_whole(column.values)]
-    nearest = min((_distance(roles.flux, column) for column in flags), default=np.inf)
-    roles.flags = [column for column in flags if _distance(roles.flux, column) == nearest < np.inf]
-    roles.resolution = next(filter(_is_resolution, found.get("resolution", [])), None)
+            by_role.setdefault(role, []).append(column)
+    roles = _as_asked(columns, wanted) if wanted else _by_content(columns, by_role, preferred)
+    flags = [column for column in by_role.get("quality", []) if content.is_whole(column.values)]
+    roles.flags = _nearest(roles.flux, flags)
+    roles.covariance = next(iter(_nearest(roles.flux, matrices)), None)
+    roles.resolution = next(filter(_is_resolution, by_role.get("resolution", [])), None)
     for used in (roles.wavelength, roles.flux, roles.error):
         if used is not None and used.unreadable:
             raise InputError(f"{used.unreadable} Save the column as plain numbers.")
-    if is_pixel_number(roles.wavelength.values):
-        raise pixel_refusal()
-    if not wanted and (unused := _unused(roles, found)):
-        roles.notes.append(f"Not used: {', '.join(column.name for column in unused)[:300]}.")
+    if content.is_pixel_number(roles.wavelength.values):
+        raise content.pixel_refusal()
+    if content.is_empty(roles.flux.values):
+        raise InputError(
+            f"The flux column ({clipped(_headings(columns)[columns.index(roles.flux)])}) is empty. "
+            "Save the spectrum again; or, if another column is the flux, name it (--columns)."
+        )
     return roles
 
 
 def states_spectrum(columns: Sequence[Column]) -> bool:
-    """Whether the names alone announce a wavelength and a flux."""
-    return {"wavelength", "flux"} <= {_role(column) for column in columns}
-
-
-def pixel_refusal() -> InputError:
-    """The refusal of a file without a wavelength solution."""
-    return InputError(
-        "The file has pixel numbers but no wavelengths. Apply the wavelength calibration and "
-        "save it again."
-    )
+    """Whether the headings alone announce a wavelength and a flux."""
+    return {"wavelength", "flux"} <= set(map(role_of_column, columns))

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dwarfscope._util.constants import Array
+from dwarfscope.spectra.content import is_empty
 from dwarfscope.spectra.table import RawTable
 
 _PER_ANGSTROM = "erg/s/cm2/A"
@@ -21,6 +22,7 @@ FLAG_RULES: dict[str, Callable[[Array], Array]] = {
     "ignore": lambda flags: np.zeros(len(flags), bool),
     "lowest bit": lambda flags: flags % 2 == 1,
     "lowest bit, or 64 and up": lambda flags: (flags % 2 == 1) | (flags >= 64),
+    "any bit but 12 and 21": lambda flags: flags.astype(np.int64) & ~(1 << 12 | 1 << 21) != 0,
 }
 
 
@@ -38,11 +40,16 @@ class Convention:
     wavelength_unit: str = ""
     flux_unit: str = ""
     flux_scale: float = 1.0
+    width: str = ""  # the column of each point's FWHM
+    frame: str = ""  # of the wavelengths, if the header names none
 
     def matches(self, table: RawTable) -> bool:
         """Whether a file is of this kind."""
         names = {column.name.upper() for column in table.columns}
-        return names >= {*self.columns, *self.spectrum} and all(
+        if not names >= {*self.columns, *self.spectrum}:
+            return False
+        spectrum = (column for column in table.columns if column.name.upper() in self.spectrum)
+        return not any(is_empty(column.values) for column in spectrum) and all(
             re.fullmatch(pattern, table.stated(keyword), re.I)
             for keyword, pattern in self.cards.items()
         )
@@ -66,7 +73,7 @@ def _pypeit_coadd(
 ) -> Convention:
     return Convention(
         "PypeIt OneSpec",
-        "PypeIt's documentation, OneSpec",
+        "PypeIt's documentation, OneSpec. Coadds keep the heliocentric frame of their inputs",
         columns,
         {**cards, "FLUXED": "T|True"} if fluxed else cards,
         flags="MASK",
@@ -74,6 +81,19 @@ def _pypeit_coadd(
         wavelength_unit="Angstrom",
         flux_unit=_PER_ANGSTROM if fluxed else "",
         flux_scale=1e-17 if fluxed else 1.0,
+        frame="heliocentric",
+    )
+
+
+def _spherex(columns: tuple[str, ...], cards: Mapping[str, str]) -> Convention:
+    return Convention(
+        "SPHEREx",
+        "The SPHEREx Explanatory Supplement: bit 21 marks a known source, and 12 a full ramp",
+        ("FLAGS", *columns),
+        cards,
+        flags="FLAGS",
+        flag_rule="any bit but 12 and 21",
+        width="LAMBDA_WIDTH",
     )
 
 
@@ -102,6 +122,23 @@ CONVENTIONS = (
         wavelength_unit="Angstrom",
         flux_unit=_PER_ANGSTROM,
         flux_scale=1e-17,
+    ),
+    _spherex(("LAMBDA_WIDTH",), {}),
+    _spherex(("FIT_QL",), {}),
+    _spherex((), {"TELESCOP": "SPHEREx"}),
+    Convention(
+        "msaexp",
+        "msaexp's spec.fits: flux is the optimal extraction, and aper_flux a sum in an aperture",
+        ("APER_FLUX", "APER_CORR"),
+        spectrum=("WAVE", "FLUX"),
+    ),
+    Convention(
+        "JWST, with the residual fringes removed",
+        _JWST,
+        ("FLUX", "DQ"),
+        spectrum=("WAVELENGTH", "RF_FLUX"),
+        flags="DQ",
+        flag_rule="lowest bit",
     ),
     Convention("JWST", _JWST, ("DQ",), {"TELESCOP": "JWST"}, flags="DQ", flag_rule="lowest bit"),
     Convention("JWST", _JWST, ("FLUX_ERROR", "SURF_BRIGHT"), flags="DQ", flag_rule="lowest bit"),

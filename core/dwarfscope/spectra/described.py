@@ -3,20 +3,21 @@
 import io
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from dwarfscope.spectra.names import may_name_objects, role_of, split_unit
+from dwarfscope.spectra.arrays import cells_as_array, flattened
+from dwarfscope.spectra.names import split_unit
 from dwarfscope.spectra.table import MAX_DESCRIBED_CELLS, Column, RawTable, check_cells
 from dwarfscope.spectra.text import remarks_as_header
+from dwarfscope.spectra.units import with_logarithms
 
 if TYPE_CHECKING:  # astropy's tables are slow to import, and most files need none
     from astropy.table import Table
 
 _HEAD = 200_000  # characters in which a table must have described itself
 _AAS_COLUMN = re.compile(r"(?m)^\W? {0,9}\d{1,4}(?: {0,3}- {0,3}\d{1,4})? {1,9}[AIFE]\d")
+_AAS_UNIT = re.compile(_AAS_COLUMN.pattern + r"[\d.]{0,9} {1,99}(\S{1,99})")
 
 
 @dataclass
@@ -30,26 +31,14 @@ class Described:
 
     def numbers(self) -> RawTable:
         """The numeric columns, with masked cells as NaN."""
-        raw = RawTable(self.form, [], self.header)
+        columns = []
         for source, unit in zip(self.table.itercols(), self.units, strict=True):
             name, in_name = split_unit(source.name)
-            labels = np.asarray(source).ravel() if may_name_objects(name) else None
-            values = np.full(len(source), np.nan)
-            if source.dtype.kind in "fiub":
-                values = np.asarray(np.ma.filled(np.ma.asarray(source).astype(float), np.nan))
-            elif labels is None:
-                continue
-            if role_of(name) == "covariance" and values.shape == (len(source),) * 2:
-                raw.matrix = values
-                continue
             about = f"{source.description} {source.meta.get('ucd')}".lower()
             in_air = re.search(r"\bair\b|obs\.atmos", about) is not None and "vacuum" not in about
-            raw.columns.append(
-                Column(name, values.ravel(), unit or in_name, in_air=in_air, labels=labels)
-            )
-        size = max((len(column.values) for column in raw.columns), default=0)
-        raw.columns = [column for column in raw.columns if len(column.values) == size]
-        return raw
+            column = Column(name, cells_as_array(source.data), unit or in_name, source.name)
+            columns.append(replace(column, in_air=in_air, is_main="meta.main" in about))
+        return replace(flattened(self.form, columns), header=self.header)
 
 
 def _declared_size(data: bytes) -> int:
@@ -74,6 +63,7 @@ def read_votable(data: bytes) -> Described:
     tags = re.findall(rb"<(?:\w{1,20}:)?FIELD\s[^<>]*+>", data)[: len(element.fields)]
     stated = [re.search(rb"""\bunit=["']([^"']*)""", tag) for tag in tags]
     units = [unit[1].decode(errors="replace") if unit else "" for unit in stated]
+    units = with_logarithms(units, is_cds=True)
     header = {str(param.name).upper(): param.value for param in element.params}
     return Described("VOTable", element.to_table(use_names_over_ids=True), units, header)
 
@@ -128,4 +118,9 @@ def read_described(text: str) -> Described | None:
 
     table = astropy_ascii.read(lines, format=reader, guess=False)
     units = [str(column.unit or "") for column in table.itercols()]
+    written = _AAS_UNIT.findall("\n".join(lines[:2000])) if reader == "mrt" else []
+    for place, label in enumerate(written[: len(units)]):
+        if label.startswith("["):  # a logarithm, of which astropy reads only some
+            units[place] = label
+    units = with_logarithms(units, is_cds=reader == "mrt")
     return Described(form, table, units, remarks_as_header(above) | _metadata(table))

@@ -13,11 +13,12 @@ from astropy.utils.exceptions import AstropyWarning
 
 from dwarfscope._util.errors import InputError, parsing
 from dwarfscope.spectra.table import MAX_BYTES
+from dwarfscope.spectra.workbook import is_workbook
 
 MAX_LINE = 100_000  # characters
 _OTHER_FORMS = {
-    b"PK\x03\x04": "a zip archive or a spreadsheet workbook",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet workbook",
+    b"PK\x03\x04": "a zip archive, or a spreadsheet workbook that is not xlsx",
+    b"\xd0\xcf\x11\xe0": "a spreadsheet workbook that is locked, or older than xlsx",
     b"%PDF": "a PDF document",
     b"\x89PNG": "a picture",
     b"\xff\xd8\xff": "a picture",
@@ -57,8 +58,8 @@ def unpacked(data: bytes, limit: int = MAX_BYTES) -> bytes:
     if not data or data.isspace():
         raise InputError("The file is empty. Choose the one that holds the data.")
     for magic, form in _OTHER_FORMS.items():
-        if data.startswith(magic):
-            raise InputError(f"This is {form}. Save the data as CSV, text or FITS.")
+        if data.startswith(magic) and not is_workbook(data):
+            raise InputError(f"This is {form}. Save the data as CSV, text, xlsx or FITS.")
     return data
 
 

@@ -7,6 +7,7 @@ from functools import cache
 import pandas as pd
 
 from dwarfscope._util.errors import InputError, clipped, unknown
+from dwarfscope.spectra import cells
 from dwarfscope_assets import ROOT
 
 _OTHER_BAND_NAMES = {
@@ -24,6 +25,9 @@ _OTHER_BAND_NAMES = {
     },
 }
 _NEVER_ALONE = re.compile(r"\d|[ugriz]p")  # band names that say nothing without their survey
+# Cameras whose filters share their names with bundled ones, but not their curves.
+_OTHER_CAMERAS = re.compile(r"(?i)nicmos|\bnic ?[123]|niriss|\bacs|wfpc|uvis|roman|\bwfi\b")
+_EDGES = re.compile(r"(.{0,200})@(\d{1,3}(?:\.\d{1,9})?)-(\d{1,3}(?:\.\d{1,9})?)um")
 
 
 def _squashed(name: str) -> str:
@@ -34,6 +38,10 @@ def _squashed(name: str) -> str:
 @cache
 def _surveys() -> pd.DataFrame:
     return pd.read_csv(ROOT / "filters" / "surveys.csv").set_index("survey")
+
+
+def _survey_names(survey: str) -> list[str]:
+    return [survey.lower(), *str(_surveys().loc[survey, "other_names"]).split()]
 
 
 @cache
@@ -49,7 +57,7 @@ def _spellings() -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for name in bundled_names():
         survey, _, band = name.partition(".")
-        surveys = [survey.lower(), *str(_surveys().loc[survey, "other_names"]).split()]
+        surveys = _survey_names(survey)
         bands = [band.lower(), *_OTHER_BAND_NAMES.get(name, ())]
         spellings = {
             first + second for s in surveys for b in bands for first, second in ((s, b), (b, s))
@@ -61,10 +69,45 @@ def _spellings() -> dict[str, list[str]]:
 
 def meanings(name: str) -> list[str]:
     """The bundled filters that a name could mean. SVO's ``Facility/`` may come before it."""
-    whole, short = _squashed(name), _squashed(name.rpartition("/")[2])
+    facility, _, short = name.rpartition("/")
+    short = _squashed(short)
     without_mag = re.sub(r"(?<=.)mag(?:nitude)?$|^mag(?=.)|band$", "", short)
-    options = (_spellings().get(spelling, []) for spelling in (whole, short, without_mag))
+    if _OTHER_CAMERAS.search(facility):
+        return []
+    options = (_spellings().get(spelling, []) for spelling in (_squashed(name), short, without_mag))
     return next(filter(None, options), [])
+
+
+def is_of_another(name: str, survey: str, *, is_instrument: bool) -> bool:
+    """Whether a table's ``survey`` shows that a bare ``F160W`` is not the bundled filter.
+
+    A survey may use any instrument, but an instrument has only its own filters.
+    """
+
+    def mentions_its_survey(text: str) -> bool:
+        names = _survey_names(meanings(name)[0].partition(".")[0])
+        return any(spelling in _squashed(text) for spelling in names)
+
+    if not is_certain(name) or mentions_its_survey(name):
+        return False
+    is_stated = is_instrument and not cells.is_blank(survey)
+    return bool(_OTHER_CAMERAS.search(survey)) or (is_stated and not mentions_its_survey(survey))
+
+
+def with_edges(name: str, low: float, high: float) -> str:
+    """The name of a band that is flat between two wavelengths in µm: ``NACO.Lp@3.4-4.27um``."""
+    return f"{re.sub(r'[,;=<> ]+', '_', name)}@{low:.5g}-{high:.5g}um"
+
+
+def edges_of(name: str) -> tuple[float, float] | None:
+    """The wavelengths in a name that `with_edges` made; None for any other name."""
+    match = _EDGES.fullmatch(name)
+    return (float(match[2]), float(match[3])) if match else None
+
+
+def without_edges(name: str) -> str:
+    """A name as it was before `with_edges`."""
+    return name.rpartition("@")[0] if edges_of(name) else name
 
 
 def is_certain(name: str) -> bool:

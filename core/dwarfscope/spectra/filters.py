@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from dwarfscope._util.constants import C_UM, JANSKY, Array
-from dwarfscope._util.errors import InputError
+from dwarfscope._util.errors import InputError, clipped
 from dwarfscope.spectra import units
 from dwarfscope.spectra.files import load_bytes, unpacked
-from dwarfscope.spectra.filter_names import resolve
+from dwarfscope.spectra.filter_names import edges_of, resolve
 from dwarfscope.spectra.read import read_table
 from dwarfscope.spectra.resample import pixel_edges
 from dwarfscope_assets import ROOT
@@ -22,6 +22,7 @@ MIN_COVERAGE = 0.95
 MAX_CURVE_BYTES = 10_000_000
 _AB_ZERO = 3631 * JANSKY
 _MAX_CURVE_POINTS = 2000
+_FLAT_POINTS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +91,11 @@ def get_filter(name: str, custom: Curves | None = None) -> Filter:
     if custom and name in custom:
         wavelength, throughput = np.asarray(custom[name], float)
         return Filter(f"{name} (own curve)", wavelength, throughput * wavelength)
+    if edges := edges_of(name):
+        if not units.PLAUSIBLE_UM[0] < edges[0] < edges[1]:
+            raise InputError(f"The edges of {clipped(name)} must be in µm, the shorter first.")
+        wavelength = np.linspace(*edges, _FLAT_POINTS)
+        return Filter(name, wavelength, wavelength)  # of equal throughput for photons
     return bundled_filters()[resolve(name, custom or ())]
 
 

@@ -10,12 +10,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from astropy.io import fits
+from scipy import sparse
 
 from dwarfscope._util.constants import Array
-from dwarfscope._util.errors import InputError
-from dwarfscope.spectra import images, objects, solution
+from dwarfscope._util.errors import InputError, clipped
+from dwarfscope.spectra import images, objects, solution, units
+from dwarfscope.spectra.arrays import INTEGRATION, ORDER_NAMES, cells_as_array, flattened
 from dwarfscope.spectra.columns import states_spectrum
-from dwarfscope.spectra.names import may_name_objects, role_of, split_unit
+from dwarfscope.spectra.names import role_of, split_unit
 from dwarfscope.spectra.table import MAX_BYTES, Column, RawTable, check_cells, check_points
 
 Hdu: TypeAlias = fits.BinTableHDU | fits.ImageHDU
@@ -30,7 +32,8 @@ _IDENTITY_CARDS = (
 # Where an extension's name tells the object: PypeIt's OBJ0001-… and SPAT0176-SLIT0185-…, and
 # Euclid's 0_COMBINED1D_SIGNAL.
 _IDENTITY_IN_NAME = re.compile(r"(OBJ\d+|SPAT\d+-SLIT\d+)-.*|(\d+)_(?:COMBINED|DITH)1D.*")
-_ORDER_CARDS = ("ECH_ORDER", "SPORDER", "ORDER")
+_SPARSE_COLUMNS = ("INDXI", "INDXJ", "COVARIJ")  # the upper triangle, as astropy's Covariance
+_METADATA = ("ASDF", "HDRTAB", "INT_TIMES")  # extensions that JWST's pipeline adds
 
 
 def _extensions(file: fits.HDUList, data: bytes) -> list[Hdu]:
@@ -80,11 +83,20 @@ def _stem(hdu: Hdu) -> str:
     return re.sub(r"\d+", "", hdu.name)
 
 
+def _in_target_slit(hdus: list[Hdu], primary: fits.Header) -> list[Hdu]:
+    """The spectra from the fixed slit that JWST's NIRSpec was pointed with; the rest hold sky."""
+    if "FXD_SLIT" not in primary or primary.get("EXP_TYPE") == "NRS_MSASPEC":
+        return []
+    return [hdu for hdu in hdus if hdu.header.get("SLTNAME") == primary["FXD_SLIT"]]
+
+
 def _of_one_object(hdus: list[Hdu], extension: int | None) -> list[Hdu]:
     """The extensions to read. Choosing one of several objects brings all its orders."""
     if extension is not None and not 0 <= extension < len(hdus):
         raise InputError(f"The file has extensions 0 to {len(hdus) - 1}. Choose one of them.")
     holders = _holders(hdus)
+    if extension is None:
+        holders = _in_target_slit(holders, hdus[0].header) or holders
     first: dict[str, Hdu] = {}
     for hdu in holders:
         # An image's OBJECT often names the product, such as "target (STAT)".
@@ -107,57 +119,42 @@ def _headings(hdu: fits.BinTableHDU) -> list[Column]:
     check_cells(0, hdu.header["TFIELDS"], 0)
     columns = []
     for number in range(1, hdu.header["TFIELDS"] + 1):
-        name, in_name = split_unit(str(hdu.header.get(f"TTYPE{number}", "")))
+        title = str(hdu.header.get(f"TTYPE{number}", ""))
+        name, in_name = split_unit(title)
         unit = str(hdu.header.get(f"TUNIT{number}") or in_name)
-        in_air = "obs.atmos" in str(hdu.header.get(f"TUCD{number}", ""))  # as ESO marks it
-        columns.append(Column(name, np.empty(0), unit, in_air=in_air))
-    return columns
-
-
-def _cells(hdu: fits.BinTableHDU, index: int) -> Array:
-    values = hdu.data.field(index)
-    if values.dtype == object:  # rows of different lengths
-        check_points(max(map(len, values)) * len(values) // 4)
-        padded = np.full((len(values), max(map(len, values))), np.nan)
-        for row, cell in zip(padded, values, strict=True):
-            row[: len(cell)] = cell if np.asarray(cell).dtype.kind in "fiub" else np.nan
-        return padded
-    return np.asarray(values)
+        ucd = str(hdu.header.get(f"TUCD{number}", ""))  # as ESO marks its columns
+        in_air, is_main = "obs.atmos" in ucd, "meta.main" in ucd
+        columns.append(Column(name, np.empty(0), unit, title, in_air=in_air, is_main=is_main))
+    labels = units.with_logarithms([column.unit for column in columns])
+    return [replace(column, unit=unit) for column, unit in zip(columns, labels, strict=True)]
 
 
 def _read_table(hdu: fits.BinTableHDU) -> RawTable:
     check_points(hdu.header["NAXIS2"])
-    columns = [replace(c, values=_cells(hdu, i)) for i, c in enumerate(_headings(hdu))]
-    numeric = [c for c in columns if c.values.dtype.kind in "fiub"]
-    axis = next((c for c in numeric if role_of(c.name) == "wavelength"), None)
-    size = axis.values.size if axis else max((c.values.size for c in numeric), default=0)
-    check_points(size)
-    check_cells(size, len(numeric), MAX_BYTES // 4)
-    table = RawTable("FITS table", [])
-    for column in columns:
-        values, role = column.values, role_of(column.name)
-        per_row = values.size == len(values) and size % max(len(values), 1) == 0
-        if per_row and (may_name_objects(column.name) or role == "resolution"):
-            values = np.repeat(values.ravel(), size // len(values))
-        labels = values.ravel().astype(str) if may_name_objects(column.name) else None
-        if values.size == size and values.dtype.kind in "fiub":
-            table.columns.append(
-                replace(column, values=values.ravel().astype(float), labels=labels)
-            )
-        elif values.size == size and labels is not None:
-            table.columns.append(replace(column, values=np.full(size, np.nan), labels=labels))
-        elif values.size == size**2 and role == "covariance":
-            table.matrix = values.reshape(size, size).astype(float)
-    if axis is not None and axis.values.ndim == 2 and len(axis.values) > 1:
-        objects.check_one_object(table.columns, axis.values.ravel())
-        if not _numbers_its_orders(columns):
-            objects.check_orders(list(axis.values), "rows")
+    headings = enumerate(_headings(hdu))
+    columns = [replace(c, values=cells_as_array(hdu.data.field(i))) for i, c in headings]
+    table = flattened("FITS table", columns)
+    if INTEGRATION in hdu.header:
+        table.integrations = 1
     return table
 
 
-def _numbers_its_orders(columns: Sequence[Column]) -> bool:
-    numbers = (c.values for c in columns if c.name.upper() in _ORDER_CARDS)
-    return any(len(np.unique(values)) == len(values) for values in numbers)
+def _is_sparse_covariance(hdu: Hdu) -> bool:
+    return isinstance(hdu, fits.BinTableHDU) and set(hdu.columns.names) >= set(_SPARSE_COLUMNS)
+
+
+def _covariance(hdu: Hdu, size: int) -> Column | None:
+    """The matrix in an extension, if it is the covariance or correlation of so many points."""
+    if _is_sparse_covariance(hdu) and hdu.header.get("COVSHAPE") == str((size, size)):
+        rows, columns, values = (hdu.data[name].ravel() for name in _SPARSE_COLUMNS)
+        places = rows.astype(int), columns.astype(int)
+        upper = sparse.coo_array((values.astype(float), places), (size, size)).tocsr()
+        matrix = upper + sparse.triu(upper, 1).T
+    elif hdu.is_image and role_of(hdu.name) == "covariance" and hdu.shape == (size, size):
+        matrix = hdu.data.astype(float)
+    else:
+        return None
+    return Column(hdu.name, matrix, str(hdu.header.get("BUNIT", "")))
 
 
 class _Cards:
@@ -175,14 +172,17 @@ class _Cards:
         return default
 
 
-def _read(hdu: Hdu, beside: Sequence[fits.ImageHDU], file: fits.HDUList) -> RawTable:
-    own = images.companions(hdu, [other for other in beside if other is not hdu])
-    table = images.read_image(hdu, own, file) if hdu.is_image else _read_table(hdu)
-    if not hdu.is_image and table.columns:
-        square = (len(table.columns[0].values),) * 2
-        for other in own:
-            if role_of(other.name) == "covariance" and other.shape == square:
-                table.matrix = other.data.astype(float)
+def _read(hdu: Hdu, beside: Sequence[Hdu], file: fits.HDUList, used: list[Hdu]) -> RawTable:
+    """The spectrum in one extension. Those that it is read from are added to ``used``."""
+    pictures = [other for other in beside if other.is_image and other is not hdu]
+    companions = images.companions(hdu, pictures)
+    table = images.read_image(hdu, companions, file) if hdu.is_image else _read_table(hdu)
+    names = [column.name for column in table.columns] if hdu.is_image else []
+    used += [hdu, *(other for other in companions if other.name in names)]
+    for other in [*companions, *filter(_is_sparse_covariance, beside)] if table.columns else ():
+        if (matrix := _covariance(other, len(table.columns[0].values))) is not None:
+            table.matrices.append(matrix)
+            used.append(other)
     table.header = _Cards(file[0].header, hdu.header)
     return table
 
@@ -210,46 +210,51 @@ def _may_continue(first: Hdu, hdu: Hdu, beside: Sequence[fits.ImageHDU]) -> bool
     return alike and (has_axis or solution.has_solution(hdu.header) or _stem(hdu) == _stem(first))
 
 
-def _joined(pieces: Sequence[tuple[Hdu, RawTable]]) -> RawTable:
-    """The orders or arms among the pieces as one table, with a note on those that are not."""
+def _pieces_of_one(pieces: Sequence[tuple[Hdu, RawTable]]) -> list[tuple[Hdu, RawTable]]:
+    """The orders, arms or integrations among some spectra; a refusal if any are alternatives."""
     (first, table), *others = pieces
-    kept, left = [pieces[0]], []
+    kept = [pieces[0]]
     for hdu, other in others:
-        same_layout = _layout(other, hdu) == _layout(table, first)
-        new_range = not objects.share_a_range([_wavelength(table), _wavelength(other)])
-        if same_layout and (new_range or _stem(hdu) == _stem(first)):
+        if _layout(other, hdu) == _layout(table, first):
             kept.append((hdu, other))
-        elif new_range:
+        elif not objects.share_a_range([_wavelength(table), _wavelength(other)]):
             raise InputError(
                 f"The extensions {first.name} and {hdu.name} hold different wavelengths in "
                 f"different columns or units, so they cannot be joined. {_CHOOSE}"
             )
-        else:
-            left.append(hdu.name)
-    orders = {piece.stated(*_ORDER_CARDS) or hdu.name.partition("ORDER")[2] for hdu, piece in kept}
-    if len(orders) < len(kept):  # the file does not number them as orders
-        objects.check_orders([_wavelength(piece) for _, piece in kept], "extensions", _CHOOSE)
-    if left:
-        table.notes.append(
-            f"The extension {first.name} was read. Others of the same wavelengths were not: "
-            f"{', '.join(left)[:200]} (--extension)."
-        )
-    if len(kept) > 1:
-        for _, piece in kept:
-            _diagonal_as_column(piece)
-        check_points(sum(len(_wavelength(piece)) for _, piece in kept))
+    orders = {piece.stated(*ORDER_NAMES) or hdu.name.partition("ORDER")[2] for hdu, piece in kept}
+    is_numbered = len(orders) == len(kept) or all(piece.integrations for _, piece in kept)
+    if not is_numbered:
+        names = clipped(", ".join(hdu.name for hdu, _ in kept), 200)
+        wavelengths = [_wavelength(piece) for _, piece in kept]
+        objects.check_orders(wavelengths, f"extensions ({names})", _CHOOSE)
+    return kept
+
+
+def _joined(pieces: Sequence[tuple[Hdu, RawTable]]) -> RawTable:
+    """The pieces of one spectrum, end to end."""
+    first, table = pieces[0]
+    if len(pieces) > 1:
+        for _, piece in pieces:  # only the diagonal of a covariance can be joined
+            piece.columns += [replace(m, values=m.values.diagonal()) for m in piece.matrices]
+        check_points(sum(len(_wavelength(piece)) for _, piece in pieces))
         table.columns = [
             replace(same[0], values=np.concatenate([c.values for c in same]), labels=None)
-            for same in zip(*(piece.columns for _, piece in kept), strict=True)
+            for same in zip(*(piece.columns for _, piece in pieces), strict=True)
         ]
-        table.form = f"FITS {'images' if first.is_image else 'tables'}, {len(kept)} joined"
+        table.matrices, table.integrations = [], sum(piece.integrations for _, piece in pieces)
+        table.form = f"FITS {'images' if first.is_image else 'tables'}, {len(pieces)} joined"
     return table
 
 
-def _diagonal_as_column(table: RawTable) -> None:
-    if table.matrix is not None:
-        table.columns.append(Column("variance", np.diag(table.matrix)))
-        table.matrix = None
+def _unused(hdus: Sequence[Hdu], used: Sequence[Hdu]) -> list[str]:
+    """The extensions with data that no part of the spectrum came from."""
+    read, names = set(map(id, used)), []
+    for number, hdu in enumerate(hdus):
+        if hdu.size and id(hdu) not in read and hdu.name not in _METADATA:
+            label = hdu.header.get("SLTNAME", hdu.name)
+            names.append(f"extension {number} ({label})" if label else f"extension {number}")
+    return names
 
 
 def read_fits(data: bytes, extension: int | None = None) -> RawTable:
@@ -263,4 +268,10 @@ def read_fits(data: bytes, extension: int | None = None) -> RawTable:
         beside = [hdu for hdu in hdus if hdu.is_image and hdu.size and images.is_companion(hdu)]
         beside = beside[: 4 * _MAX_PIECES]
         chosen = [first, *(hdu for hdu in others if _may_continue(first, hdu, beside))]
-        return _joined([(hdu, _read(hdu, beside, file)) for hdu in chosen])
+        if len(chosen) == 1:
+            beside += filter(_is_sparse_covariance, hdus[:_MAX_PIECES])
+        sources: dict[int, list[Hdu]] = {id(hdu): [] for hdu in chosen}
+        pieces = _pieces_of_one([(h, _read(h, beside, file, sources[id(h)])) for h in chosen])
+        table = _joined(pieces)
+        table.unused += _unused(hdus, [used for hdu, _ in pieces for used in sources[id(hdu)]])
+        return table

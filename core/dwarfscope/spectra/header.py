@@ -36,11 +36,15 @@ class Frame(NamedTuple):
     correction: float = 0.0
 
 
-def stated(table: RawTable) -> dict[str, str]:
-    """The header's values that bear on the object's name, position and velocity."""
+def stated(table: RawTable, usual_frame: str = "") -> dict[str, str]:
+    """The header's values that bear on the object's name, position and velocity.
+
+    ``usual_frame`` is that of the file's pipeline, for a header that names none.
+    """
     found = {key: table.stated(*keywords)[:_LONGEST] for key, keywords in _KEYWORDS.items()}
     if _NO_NAME.fullmatch(found["name"]):
         del found["name"]
+    found["frame"] = found["frame"] or usual_frame
     return {key: text for key, text in found.items() if text}
 
 

@@ -9,7 +9,7 @@ from astropy.io import fits
 from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError
 from dwarfscope.spectra import solution
-from dwarfscope.spectra.columns import is_ordered, is_pixel_number, is_whole, pixel_refusal
+from dwarfscope.spectra.content import is_ordered, is_pixel_number, is_whole, pixel_refusal
 from dwarfscope.spectra.names import ERROR_ROLES, role_of, role_of_word, words
 from dwarfscope.spectra.objects import check_orders
 from dwarfscope.spectra.table import MAX_POINTS, Column, RawTable, check_points
@@ -64,11 +64,11 @@ def _is_wavelength_row(row: Array) -> bool:
 
 def _from_stack(data: Array, header: fits.Header) -> RawTable:
     """Rows of wavelength, flux, error and flags, as Spextool writes them, for each order."""
-    orders, notes = data.reshape(-1, *data.shape[-2:]), []
+    orders, warnings = data.reshape(-1, *data.shape[-2:]), []
     apertures = header.get("NAPS", 1)
     if isinstance(apertures, int) and 1 < apertures <= len(orders):
         orders = orders[::apertures]
-        notes.append(f"The file holds {apertures} apertures; the first was read.")
+        warnings.append(f"The file holds {apertures} apertures; the first was read.")
     check_points(orders[:, 0].size)
     check_orders(list(orders[:, 0]), "planes")
     rows = np.concatenate(list(orders), axis=1)
@@ -82,7 +82,7 @@ def _from_stack(data: Array, header: fits.Header) -> RawTable:
     form = f"FITS image of {len(rows)} rows"
     if len(orders) > 1:
         form += f", {len(orders)} orders"
-    return RawTable(form, list(map(Column, names, rows)), notes=notes)
+    return RawTable(form, list(map(Column, names, rows)), warnings=warnings)
 
 
 def _bands(data: Array, header: fits.Header) -> list[Column]:
@@ -141,8 +141,6 @@ def _assembled(axis: Column, columns: list[Column], beside: Sequence[fits.ImageH
         values = _values(hdu)
         if values.size == axis.values.size:
             table.columns.append(Column(hdu.name, values, str(hdu.header.get("BUNIT", ""))))
-        elif role_of(hdu.name) == "covariance" and values.shape == (axis.values.size,) * 2:
-            table.matrix = values
     for column in table.columns:
         column.values = column.values.ravel()
     return table

@@ -1,20 +1,21 @@
 """What the chosen columns mean: their units, errors, flags and resolving power."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import astropy.units as u
 import numpy as np
+from scipy import sparse
 
 from dwarfscope._util.constants import C_KMS, Array
 from dwarfscope._util.errors import InputError, unknown
-from dwarfscope.spectra import units
+from dwarfscope.spectra import content, instruments, units
 from dwarfscope.spectra.cells import to_number
 from dwarfscope.spectra.clean import Pixels
-from dwarfscope.spectra.columns import Roles, dwarfs_flux
+from dwarfscope.spectra.columns import Roles, contrast_refusal, dwarfs_flux, is_contrast
 from dwarfscope.spectra.conventions import FLAG_RULES, Convention
-from dwarfscope.spectra.names import words
+from dwarfscope.spectra.names import is_flux_by_name, role_of, words
 from dwarfscope.spectra.table import Column, RawTable
 
 FLAG_CHOICES = ("bad", "good", "ignore")
@@ -43,6 +44,51 @@ class Reading:
     convention: Convention
     notes: list[str]
 
+    def __post_init__(self) -> None:
+        roles, covariance = self.roles, self.roles.covariance
+        if not roles.flux.unit and units.is_physical_flux(roles.flux.name):
+            roles.flux.unit = roles.flux.name
+        if roles.error is None and covariance is not None:
+            variance = covariance.values.diagonal()
+            if not np.allclose(variance, 1):  # or else it is a matrix of correlations
+                roles.error, roles.error_role = replace(covariance, values=variance), "covariance"
+        roles.resolution = self._column(self.convention.width) or roles.resolution
+        if flags := self._column(self.convention.flags):
+            roles.flags = [flags]
+        self._undo_logarithm()
+
+    def _column(self, name: str) -> Column | None:
+        return next((c for c in self.table.columns if name and c.name.upper() == name), None)
+
+    def _undo_logarithm(self) -> None:
+        """Make a flux that is given as its log10 linear, and its error in dex too."""
+        flux, error = self.roles.flux, self.roles.error
+        inside = units.inside_logarithm(flux.unit or self.table.flux_unit)
+        if inside is None and not re.match(r"(?i)log", flux.name):
+            return
+        flux.values = np.where(content.is_fill(flux.values), np.nan, 10**flux.values)
+        flux.unit = flux.unit if inside is None else inside or "relative"
+        is_linear = error and inside is not None and units.is_physical_flux(error.unit)
+        if error and self.roles.error_role == "error" and not is_linear:
+            error.values, error.unit = error.values * np.log(10) * flux.values, ""
+        self.notes.append("The flux column is a logarithm.")
+
+    def unused(self) -> list[str]:
+        """The columns and extensions that hold numbers, and that no role was given to."""
+        roles = self.roles
+        used = [roles.wavelength, roles.flux, roles.error, roles.resolution, *roles.flags]
+        # A pipeline's other columns are known not to matter, unless they are a flux.
+        is_known = bool(self.convention.name)
+        columns = [
+            column.title or column.name or f"column {number}"
+            for number, column in enumerate(self.table.columns, 1)
+            if column not in used
+            and (is_flux_by_name(column.name) if is_known else role_of(column.name) != "pixel")
+            and not content.is_empty(column.values)
+        ]
+        matrices = [matrix.name for matrix in self.table.matrices if matrix is not roles.covariance]
+        return [*columns, *matrices, *self.table.unused]
+
     def _is_in_air(self, label: str) -> bool:
         column = self.roles.wavelength
         if said := _MEDIUM.search(label) or _MEDIUM.search(column.name):
@@ -62,9 +108,9 @@ class Reading:
         in_air = self._is_in_air(f"{label} {own}")
         if _MEDIUM.search(label):
             label = _MEDIUM.sub("", label).strip("()[] ")
-        if log := re.match(r"(?i)log|ln", column.name) or re.match(r"(?i)log|ln", label):
+        if log := re.match(r"(?i)log|ln", column.name) or re.match(r"(?i)log|ln|dex", label):
             values = np.exp(values) if log[0].lower() == "ln" else 10**values
-            label = re.sub(r"(?i)^(?:log|ln)(?:10)?", "", label)
+            label = re.sub(r"(?i)^(?:log|ln|dex)(?:10)?", "", label)
             self.notes.append("The wavelength column is a logarithm.")
         if label.lower().startswith("pix"):
             raise InputError(
@@ -95,18 +141,15 @@ class Reading:
 
     def _in_flux_unit(self, sigma: Array, label: str, wavelength: Array) -> Array:
         own = self.roles.flux.unit or self.table.flux_unit
-        kinds = units.flux_kind(label), units.flux_kind(own)
-        if not all(kind and kind[1] for kind in kinds):
+        if not (units.is_physical_flux(label) and units.is_physical_flux(own)):
             return sigma
         return sigma * units.flux_factor(label, wavelength) / units.flux_factor(own, wavelength)
 
     def errors(self, wavelength: Array, *, trust_units: bool) -> Array | None:
         """One-sigma errors in the unit of the flux column."""
         column, role, flux = self.roles.error, self.roles.error_role, self.roles.flux.values
-        matrix = self.table.matrix
         if column is None:
-            is_covariance = matrix is not None and not np.allclose(np.diag(matrix), 1)
-            return np.sqrt(np.diag(matrix)) if matrix is not None and is_covariance else None
+            return None
         if role == "snr":
             return np.abs(flux / column.values)
         if column.unit in ("%", "percent"):
@@ -127,21 +170,23 @@ class Reading:
 
     def correlated_pixels(self) -> float:
         """How many neighbouring pixels count as one, by the file's covariance; 1 without one."""
-        if (matrix := self.table.matrix) is None:
+        if self.roles.covariance is None:
             return 1.0
-        sigma = np.sqrt(np.diag(matrix))
-        good = np.isfinite(sigma) & (sigma > 0)
-        correlation = (matrix / np.outer(sigma, sigma))[np.ix_(good, good)]
-        return max(float(np.nansum(correlation) / max(good.sum(), 1)), 1.0)
+        matrix = sparse.csr_array(self.roles.covariance.values)
+        matrix.data = np.nan_to_num(matrix.data, posinf=0, neginf=0)
+        variance = matrix.diagonal()
+        weight = np.where(variance > 0, variance**-0.5, 0)
+        count = max(int(np.count_nonzero(weight)), 1)
+        return max(float(weight @ (matrix @ weight)) / count, 1.0)
 
     def flagged(self, asked: str | None) -> Array:
         """Which pixels the file marks as bad. ``asked`` says what a flag other than zero means."""
         if asked is not None and asked not in FLAG_CHOICES:
             raise unknown("meaning of flags", asked, FLAG_CHOICES)
-        own = [c for c in self.table.columns if c.name.upper() == self.convention.flags and c.name]
+        is_known = self._column(self.convention.flags) is not None
         bad = np.zeros(len(self.roles.flux.values), bool)
-        for column in own or self.roles.flags:
-            rule = asked or (self.convention.flag_rule if own else _rule_by_name(column))
+        for column in self.roles.flags:
+            rule = asked or (self.convention.flag_rule if is_known else _rule_by_name(column))
             bad |= FLAG_RULES[rule](np.nan_to_num(column.values))
         return bad
 
@@ -149,11 +194,16 @@ class Reading:
         """λ/FWHM of each pixel, NaN where the file does not say."""
         if (column := self.roles.resolution) is None:
             stated = (to_number(self.table.stated(keyword)) for keyword in _POWER_KEYWORDS)
-            return np.full(len(micron), next((n for n in stated if n >= _LEAST_POWER), np.nan))
+            power = next((n for n in stated if n >= _LEAST_POWER), np.nan)
+            if np.isnan(power) and (instrument := instruments.of_header(self.table)):
+                return instruments.resolving_power(instrument, micron)
+            return np.full(len(micron), power)
         values, unit = np.where(column.values > 0, column.values, np.nan), column.unit
         if unit == "km/s":
             return C_KMS / values
         width = units.parse_unit(unit)
+        if width is None and column.name.upper() == self.convention.width:
+            return self.roles.wavelength.values / values
         if width is None or not units.is_spectral(width):
             return values
         return u.um.to(width, micron, u.spectral()) / values
@@ -167,9 +217,28 @@ class Reading:
             return self.convention.flux_unit, scale * self.convention.flux_scale
         return label, scale
 
+    def _is_whole_field(self) -> bool:
+        """Whether JWST's pipeline summed a whole integral field. Warns of any extended source."""
+        if self.table.stated("SRCTYPE").upper() != "EXTENDED":
+            return False
+        is_field = self.table.stated("EXP_TYPE").upper() in ("NRS_IFU", "MIR_MRS")
+        effect = "its flux is corrected for the slit losses of a uniform source, not of a dwarf"
+        if is_field:
+            effect = (
+                "it is the sum of the whole field with no background annulus, and its flux scale "
+                "is not used unless you give its unit"
+            )
+        self.table.warnings.append(
+            f"The spectrum was extracted as an extended source (SRCTYPE = EXTENDED), so {effect}. "
+            "For a dwarf, extract it again as a point source."
+        )
+        return is_field
+
     def flux_meaning(self, pixels: Pixels, asked: str | None) -> tuple[Array, dict[str, Any]]:
         """The factor that takes the flux to F_λ, and what was decided about its unit."""
         label, scale = (asked, 1.0) if asked else self._stated_flux_unit()
+        if not asked and is_contrast(labelled := replace(self.roles.flux, unit=label)):
+            raise contrast_refusal(labelled)
         kind = units.flux_kind(label)
         if kind is None and (asked or re.search(r"(?i)jy|erg|w\W{0,9}m|mag|phot|hz", label)):
             raise InputError(
@@ -182,12 +251,15 @@ class Reading:
         if not asked:
             stated = stated or units.shape_named(self.roles.flux.name)
         shape, good = stated or "f_lambda", ~pixels.mask
-        if kind and kind[1] is not None:
+        is_whole_field = self._is_whole_field()
+        if kind and kind[1] is not None and (asked or not is_whole_field):
             flux = pixels.flux[good] * scale
             factor = kind[1] * units.to_f_lambda(shape, pixels.wavelength)
             jansky = units.peak_jansky(pixels.wavelength[good], flux * factor[good])
             near_one = not asked and _NEAR_ONE[0] < np.percentile(flux, 95) < _NEAR_ONE[1]
-            is_one = not asked and np.isclose([flux.max(), np.median(flux)], 1, rtol=1e-6).any()
+            with_spikes = pixels.flux[good | pixels.spike] * scale
+            levels = [measure(f) for f in (flux, with_spikes) for measure in (np.max, np.median)]
+            is_one = not asked and np.isclose(levels, 1, rtol=1e-6).any()
             if jansky < (_BRIGHT_JY if near_one else _BRIGHTEST_JY) and not is_one:
                 return factor * scale, {
                     "flux_unit": label,
@@ -203,9 +275,10 @@ class Reading:
                 f"relative {_SPOKEN[shape]}, and gives no radius without a magnitude."
             )
         elif not stated:
-            self.notes.append(
-                "No physical flux unit is stated; the flux was taken as relative F_λ."
-            )
+            cause = "No physical flux unit is stated"
+            if kind is None and re.search(r"\w", label):
+                cause = f"The flux unit '{label[:60]}' is not understood"
+            self.notes.append(f"{cause}; the flux was taken as relative F_λ.")
         factor = units.to_f_lambda(shape, pixels.wavelength)
         return factor / np.median(factor), {
             "flux_unit": None,

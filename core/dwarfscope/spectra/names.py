@@ -12,6 +12,7 @@ _WHOLE_NAMES = {
     r"|res_?pow(?:er)?|fwhm",
     "variance": r"stat",
 }
+_FLUX_WORDS = r"(?:log(?:10)?)?(?:flux\w*|fl|flx|flam\w*|fnu)"  # the other words are vaguer
 # The first role whose pattern matches a word of the name is the column's.
 _WORDS = {
     "snr": r"snr|s2n|sn",
@@ -22,8 +23,9 @@ _WORDS = {
     "error": r"(?:flux|flam|fnu|f|prop|y|stat)?(?:err|errs|errors?|unc|uncert\w*|sig|sigma|noise)"
     r"|std|stdev|stddev|rms|e|[eds]_?(?:flux|flam\w*|fnu|f)|dy",
     "quality": r"dq|qual|quality|flags?|mask|masked|bad|badpix|bpm|good|valid|gpm",
-    "other": r"sky|background|bkgd?|continuum|model|telluric|order|ap|aperture\d*|raw",
-    "flux": r"flux\w*|fl|flx|f|f_?lam\w*|f_?nu|signal|spec|spectrum|intensity|counts?|sci|data|y",
+    "other": r"sky|background|bkgd?|continuum|model|telluric|order|ap|aperture\d*|raw"
+    r"|contrast|ratio|bestfit|resid(?:uals?)?|template",
+    "flux": rf"{_FLUX_WORDS}|f|signal|spec|spectrum|intensity|counts?|sci|data|y",
     "wavelength": r"(?:log(?:10)?|ln|air|vac)?(?:wave\w*|wl|wav|wvl|lam|lambda\w*)|awav"
     r"|w|x|microns?|um|nm|angstroms?|freq|frequency|spectral",
     "pixel": r"pix|pixels?|index|idx|row|channel|unnamed|id|no|n",
@@ -32,7 +34,7 @@ _PATTERNS = {role: re.compile(pattern) for role, pattern in _WORDS.items()}
 _SURELY_AN_OBJECT = re.compile(
     r"(?:source|src|obj|object|targ|target|star)_?(?:id|name)|object|target"
 )
-_PERHAPS_AN_OBJECT = re.compile(r"id|name|source|star|designation")
+_PERHAPS_AN_OBJECT = re.compile(r"(?:template_|spectrum_)?id|name|source|star|designation")
 _ABUNDANCE = re.compile(r"\[\w+/\w+\].*|log(?:10)?\((?:g|Kzz)\)")  # brackets that hold no unit
 _BRACKET = re.compile(r"([^(\[]*+)[(\[](.*)[)\]]\s*+")
 
@@ -40,6 +42,8 @@ _BRACKET = re.compile(r"([^(\[]*+)[(\[](.*)[)\]]\s*+")
 def split_unit(title: str) -> tuple[str, str]:
     """``flux (Jy)``, ``flux/Jy``, ``flux in Jy`` or ``flux_Jy`` as a name and a unit."""
     title = title[:MAX_TITLE]
+    if re.fullmatch(r"(?i)[jhk]_m", title):  # a magnitude of 2MASS, and no length
+        return title, ""
     if (bracket := _BRACKET.fullmatch(title)) and not _ABUNDANCE.fullmatch(title):
         return bracket[1].strip(), bracket[2].strip()
     for cut in re.finditer(r"\s++in\s++|\s*+[,/]\s*+|[_\s]++", title):
@@ -52,7 +56,8 @@ def split_unit(title: str) -> tuple[str, str]:
 
 def words(name: str) -> list[str]:
     """The lower-case words of a name."""
-    name = units.plain(name[:MAX_TITLE]).lower().replace("s/n", "snr")
+    name = units.plain(name[:MAX_TITLE]).lower()
+    name = re.sub(r"s/n|signal[ _-]to[ _-]noise", "snr", name)
     name = re.sub(r"inv(?:erse)?[ _-]?var(?:iance)?", "ivar", name)
     return re.findall(r"[a-z]+\d*", name)
 
@@ -72,6 +77,12 @@ def role_of(name: str) -> str | None:
     if "pixel" in stated and "flux" not in stated and not any(w.startswith("wave") for w in parts):
         return "pixel"
     return next((role for role in _WORDS if role in stated), None)
+
+
+def is_flux_by_name(name: str) -> bool:
+    """Whether a name says flux in so many words, and not only ``signal``, ``counts`` or ``y``."""
+    is_plain = any(re.fullmatch(_FLUX_WORDS, word) for word in words(name))
+    return role_of(name) == "flux" and (is_plain or units.shape_named(name) is not None)
 
 
 def names_objects(name: str) -> bool:

@@ -8,6 +8,6 @@ READING = {
     "flux_unit": Option("Flux unit", "Jy, W/m2/um, …; or f_lambda or f_nu if relative.", "mJy"),
     "resolving_power": Option("Resolving power", "λ/FWHM, or an instrument's name.", "150"),
     "snr": Option("Set S/N", "Replace the errors by this S/N.", "50", float),
-    "extension": Option("FITS extension", "The extension to read.", "1", int),
+    "extension": Option("Extension or sheet", "A FITS extension, or a sheet from 1.", "1", int),
     "flags": Option("A set flag means", "What a set flag marks.", "bad|good|ignore"),
 }

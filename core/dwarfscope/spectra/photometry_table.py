@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from dwarfscope._util.errors import InputError, clipped
 from dwarfscope.spectra import cells, filter_names, headings, objects, units
 from dwarfscope.spectra.files import load_bytes
@@ -18,9 +20,14 @@ MAX_BYTES = 1_000_000
 MAX_ROWS = 2000  # VizieR lists one measurement once for each catalogue that repeats it
 _MOST_NOTES = 12
 _FILTER = r"(?:sed|phot|photometric)?(?:filter|band|passband|bandpass)s?(?:name|id)?"
-_SURVEY = r"survey|instrument|telescope|facility|catalog(?:ue)?"
+_INSTRUMENT = r"instrument|inst|camera"
+_SURVEY = rf"{_INSTRUMENT}|survey|telescope|facility|catalog(?:ue)?"
+_EDGE = r"(?:w|wl|wlen|wave(?:length)?|lambda)(?:{0})|(?:{0})(?:wl|wave\w*|lambda)"
+_EDGES = _EDGE.format("lo|low|lower|min"), _EDGE.format("hi|high|up|upper|max")
+_FLUX_WITH_EDGES = "W/m2/um"  # petitRADTRANS's tables state no unit
 _MAGNITUDE = (
     r"(?:app|apparent|obs|observed)?(?:ab|vega)?mag(?:nitude)?s?(?:ab|vega)?|phot(?:ometry)?"
+    r"|(?:aper)?total(?:ab|vega)mag"  # of JWST's source catalogues
 )
 _FLUX = r"(?:sed|obs|observed)?(?:flux(?:es|density)?|fnu|flam|flambda)"
 _UNIT = r"(?:mag|flux|phot)?(?:units?|system|sys)"
@@ -61,16 +68,24 @@ class PhotometryTable(tuple[Photometry, ...]):
 
     def with_curves(self, curves: Curves) -> "PhotometryTable":
         """The bands that have a curve, bundled or among the user's; the rest become notes."""
-        kept, notes = [], []
+        kept, flat, notes = [], [], []
         for point in self:
-            if point.filter in curves:
+            plain = filter_names.without_edges(point.filter)
+            names = (point.filter, plain, plain.rpartition(".")[2])  # with or without instrument
+            if of_user := next((name for name in names if name in curves), None):
+                kept.append(replace(point, filter=of_user))
+            elif plain != point.filter:
                 kept.append(point)
+                flat.append(plain)
             elif filter_names.is_certain(point.filter):
                 kept.append(replace(point, filter=filter_names.resolve(point.filter)))
             elif options := filter_names.meanings(point.filter):
                 notes.append(f"{point.filter} was set aside. Which is it: {', '.join(options)}?")
             else:
                 notes.append(f"{clipped(point.filter)} was set aside: no curve has that name.")
+        if flat:
+            listed = clipped(", ".join(flat), 400)
+            notes.append(f"These bands have no curve, and are flat between their edges: {listed}.")
         if not kept:
             raise InputError(f"No band of the table can be used. {' '.join(_few(notes))}")
         return PhotometryTable(dict.fromkeys(kept), [*self.notes, *_few(notes)])
@@ -78,7 +93,11 @@ class PhotometryTable(tuple[Photometry, ...]):
 
 def _few(notes: list[str]) -> list[str]:
     notes = list(dict.fromkeys(notes))
-    more = [f"So were {len(notes) - _MOST_NOTES} more."] if len(notes) > _MOST_NOTES else []
+    more = (
+        [f"There are {len(notes) - _MOST_NOTES} more such notes."]
+        if len(notes) > _MOST_NOTES
+        else []
+    )
     return notes[:_MOST_NOTES] + more
 
 
@@ -144,11 +163,14 @@ def _quantities(table: Records) -> list[_Quantity]:
             (other for other in found.values() if other > place), default=len(table.names)
         )
         own = [i for i in plain if place < i < following or len(found) == 1]
-        error = table.find(
-            headings.error_of(pattern, "ab|vega"), "sedeflux" if pattern == _FLUX else "-"
-        )
         key = key_of(table.names[place])
-        in_key = {"sedflux": "Jy"}.get(key) or "".join(re.findall(r"^ab|ab$|vega", key)[:1])
+        error = table.find(
+            headings.error_of(key),
+            headings.error_of(pattern, "ab|vega"),
+            "sedeflux" if pattern == _FLUX else "-",
+        )
+        system = re.findall(r"^ab|ab(?=mag|$)|vega", key)
+        in_key = {"sedflux": "Jy"}.get(key) or "".join(system[:1])
         unit = unit_of(table.units[place]) or in_key
         is_flux = pattern == _FLUX or bool(units.flux_kind(unit))
         quantities.append(
@@ -162,18 +184,44 @@ class _Rows:
 
     def __init__(self, table: Records) -> None:
         self.table, self.quantities = table, _quantities(table)
-        self.filter, self.survey, self.unit, self.limit, self.detected, self.quality = (
-            table.find(pattern)
-            for pattern in (_FILTER, _SURVEY, _UNIT, _LIMIT, _DETECTED, headings.QUALITY)
+        self.filter = table.find(_FILTER, "name")
+        self.unit, self.limit, self.detected, self.quality = map(
+            table.find, (_UNIT, _LIMIT, _DETECTED, headings.QUALITY)
         )
-        self.used = {self.filter, self.survey, self.unit, self.limit, self.detected, self.quality}
+        keys = enumerate(map(key_of, table.names))
+        self.surveys = {place: key for place, key in keys if re.fullmatch(_SURVEY, key)}
+        self.edges = [place for place in map(table.find, _EDGES) if place is not None]
+        self.used = {self.filter, self.unit, self.limit, self.detected, self.quality}
+        self.used |= {*self.surveys, *self.edges}
+        self.notes: list[str] = []
+        is_unstated = [q.is_flux and not q.unit for q in self.quantities] == [True]
+        if len(self.edges) == 2 and is_unstated and self.unit is None:
+            self.quantities = [replace(self.quantities[0], unit=_FLUX_WITH_EDGES)]
+            self.notes.append(
+                f"No flux unit is stated; it was taken as {_FLUX_WITH_EDGES}, as in petitRADTRANS."
+            )
 
     def _name(self, row: Record, unit: str) -> str:
         name = cells.plain_typography(row.text(self.filter)).strip()
-        for survey in (row.text(self.survey), unit):  # a "system" may be 2MASS or MKO
+        surveys = {row.text(place): key for place, key in self.surveys.items()}
+        for survey in (*surveys, unit):  # a "system" may be 2MASS or MKO
             if not filter_names.is_certain(name) and filter_names.is_certain(f"{survey} {name}"):
                 return filter_names.resolve(f"{survey} {name}")
-        return name
+        for survey, key in surveys.items():
+            is_instrument = re.fullmatch(_INSTRUMENT, key) is not None
+            if filter_names.is_of_another(name, survey, is_instrument=is_instrument):
+                name = f"{survey}.{name}"
+        return name if filter_names.is_certain(name) else self._with_edges(name, row)
+
+    def _with_edges(self, name: str, row: Record) -> str:
+        """The name of a band that has no curve here, with its edges if the row gives them."""
+        edges = [self.table.number(row, place) for place in self.edges]
+        if len(edges) < 2 or None in edges:
+            return name
+        label = self.table.units[self.edges[0]]
+        values = np.array(edges, float)
+        low, high = np.sort(units.to_micron(values, label or "um"))
+        return filter_names.with_edges(name, low, high)
 
     def _is_limit(self, row: Record, name: str, is_flux: bool) -> bool:
         flag = row.text(self.limit)
@@ -277,12 +325,16 @@ def _from_rows(table: Records) -> PhotometryTable:
             notes.append(f"The photometry on line {row.line} was set aside. {fault}")
     if len(set(points)) < len(points):
         notes.append(f"{len(points) - len(set(points))} rows repeat others, and count once.")
-    return PhotometryTable(dict.fromkeys(points), _few(notes) + table.unused(rows.used))
+    return PhotometryTable(
+        dict.fromkeys(points), rows.notes + _few(notes) + table.unused(rows.used)
+    )
 
 
 def _has_band_rows(keys: list[str]) -> bool:
-    patterns = _FILTER, f"{_MAGNITUDE}|{_FLUX}|values?"
-    return all(any(re.fullmatch(pattern, key) for key in keys) for pattern in patterns)
+    def has(*patterns: str) -> bool:
+        return all(any(re.fullmatch(pattern, key) for key in keys) for pattern in patterns)
+
+    return has(f"{_MAGNITUDE}|{_FLUX}|values?") and (has(_FILTER) or has("name", *_EDGES))
 
 
 def _is_header(keys: list[str]) -> bool:

@@ -1,18 +1,19 @@
-"""The one reader of tables of named columns: photometry, targets, grid indexes and results."""
+"""Tables of named columns, cell by cell: photometry, targets, grid indexes and results."""
 
 import io
 import math
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-import astropy.units as u
 import numpy as np
 
 from dwarfscope._util.errors import InputError, clipped, parsing
-from dwarfscope.spectra import cells, files, units
+from dwarfscope.spectra import cells, files, units, workbook
 from dwarfscope.spectra.described import read_described, read_votable
+from dwarfscope.spectra.layout import HEAD, SAMPLE, TableKind, find_layout
 from dwarfscope.spectra.names import split_unit
 from dwarfscope.spectra.table import MAX_BYTES, check_cells
 
@@ -20,22 +21,13 @@ if TYPE_CHECKING:
     from astropy.table import Table
 
 Accepts = Callable[[list[str]], bool]  # whether some keys are those of the header
-_MARKS = ("#", "%", "!", "//", "\\")
-_HEAD = 200  # lines among which the header is looked for
-_SAMPLE = 400
 _CELLS_PER_ROW = 50  # on average, at the most rows allowed
 _LONGEST_CELL = 20  # lines
-_OTHER_UNITS = re.compile(r"(?i)[(\[].*[)\]]|dex|cgs|ab|vega|abmag|h:m:s|d:m:s")
 # Columns that catalogues carry and that no one expects a fit to use.
 _INCIDENTAL = re.compile(
     r"(?:ra|dec?)(?:j2000|icrs|deg)?|recno|index|unnamed\d*|no|n|row|id|tabname|sedfreq|date|mjd"
     r"|(?:ref|reference|bibcode|note|comment|remark)s?|source|name|object|target|wave\w*|lambda\w*|"
 )
-
-
-def _name_and_unit(heading: str) -> tuple[str, str]:
-    name, unit = split_unit(heading)
-    return (heading, "") if heading == f"{name}_m" else (name, unit)  # 2MASS's j_m is no length
 
 
 def key_of(name: str) -> str:
@@ -76,7 +68,7 @@ class Records:
     def decimal_mark(self, column: int) -> str:
         """The column's own decimal mark, or else the table's, or the one its separator implies."""
         if column not in self._marks:
-            rows = self.rows[:: len(self.rows) // _SAMPLE + 1]
+            rows = self.rows[:: len(self.rows) // SAMPLE + 1]
             everywhere = (cell for row in rows for cell in row.cells)
             usual = cells.decimal_mark(everywhere, "," if self.separator == ";" else "")
             self._marks[column] = cells.decimal_mark((row.cells[column] for row in rows), usual)
@@ -107,51 +99,6 @@ class Records:
         return [f"These columns were not used: {clipped(', '.join(names), 300)}."] if names else []
 
 
-def _is_comment(line: str) -> bool:
-    return line.lstrip(' "').startswith(_MARKS)
-
-
-def _bare(line: str) -> str:
-    """A line without the marks that comment it out, or that end a row of LaTeX."""
-    return line.lstrip("#%!/\\ ").rstrip("\\ ") if _is_comment(line) else line.rstrip("\\ ")
-
-
-def _separator(line: str) -> str:
-    unquoted = re.sub(r'"[^"]*+"|\([^()]*+\)', "", line)
-    found = (mark for mark in cells.SEPARATORS if mark != " " and mark in unquoted.strip())
-    return next(found, " ")
-
-
-def _titles(line: str) -> list[list[str]]:
-    """The ways to cut a line into headings, likeliest first."""
-    line = cells.plain_typography(_bare(line))
-    if (separator := _separator(line)) != " " or '"' in line:
-        return [cells.split(line, separator)]
-    return [cells.split_titles(line), re.split(r"\s\s++", line.strip())]
-
-
-def _headings(line: str, accepts: Accepts) -> list[list[str]]:
-    ways = (titles[:2000] for titles in _titles(line))
-    return [way for way in ways if accepts([key_of(_name_and_unit(title)[0]) for title in way])]
-
-
-def _find_header(lines: Sequence[str], accepts: Accepts) -> int | None:
-    """The header's line: not a title or a remark that happens to have the right words."""
-    head = [line[:10_000] for line in lines[:_HEAD]]
-    found = [
-        i for i, line in enumerate(head) if not cells.is_rule(line) and _headings(line, accepts)
-    ]
-
-    def rank(i: int) -> tuple[bool, ...]:
-        below = (k for k in range(i + 1, len(head)) if not cells.is_rule(head[k]))
-        following = next((k for k in below if not _is_comment(head[k])), None)
-        is_last_remark = not any(i < k < (following or _HEAD) for k in found)
-        is_delimited = _separator(head[i].rstrip(",;\t")) != " "
-        return following not in found, is_last_remark, not _is_comment(head[i]), is_delimited
-
-    return max(found, key=rank, default=None)
-
-
 def _logical_lines(lines: Sequence[str], start: int, separator: str) -> Iterator[tuple[int, str]]:
     """Numbered lines, with a quoted cell that runs over several joined into one."""
     index = start
@@ -165,102 +112,33 @@ def _logical_lines(lines: Sequence[str], start: int, separator: str) -> Iterator
         yield first + 1, line
 
 
-def _under_headings(line: str, header: str, titles: Sequence[str]) -> list[str] | None:
-    """The words of a row that is laid out under the headings, each in its column."""
-    spans, position = [], 0
-    for title in titles:
-        if (position := header.find(title, position)) < 0:
-            return None
-        spans.append((position, position := position + len(title)))
-    starts, ends = np.transpose(spans)
-    row = [""] * len(titles)
-    for word in re.finditer(r"\S++(?: \S++)*+", line):
-        under = np.flatnonzero((starts < word.end()) & (ends > word.start()))
-        if len(under) != 1 or row[under[0]]:
-            return None
-        row[under[0]] = word[0]
-    return row
-
-
-def _cut_at_spaces(line: str, header: str, titles: Sequence[str]) -> list[str]:
-    words = cells.split(line, " ")
-    if len(words) == len(titles) and "  " not in line.strip():
-        return words
-    if len(titles) == 1:
-        return [line.strip().strip('"')]
-    spaced = re.split(r"\s\s++", line.strip())
-    if len(spaced) == len(titles) and '"' not in line:
-        return spaced
-    is_aligned = len(re.split(r"\s\s++", header.strip())) == len(titles)
-    if (len(words) == len(titles) and not is_aligned) or len(words) > 4 * len(titles):
-        return words
-    return _under_headings(line, header, titles) or words
-
-
-def _is_unit(cell: str) -> bool:
-    if cells.is_number(cell) or len(cell) > 40 or re.search(r"\d{3}", cell):
-        return False
-    known = not isinstance(u.Unit(cell, parse_strict="silent"), u.UnrecognizedUnit)
-    return known or _OTHER_UNITS.fullmatch(cell) is not None or units.parse_unit(cell) is not None
-
-
-def _take_units_row(table: Records) -> None:
-    given = [cell for cell in table.rows[0].cells if not cells.is_blank(cell)]
-    if len(table.names) > 1 and given and all(map(_is_unit, given)):
-        row = table.rows.pop(0).cells
-        if table.separator != " " or row[-1] or not row[0]:  # or else they may have slid left
-            below = ["" if cells.is_blank(cell) else cell.strip("()[]") for cell in row]
-            table.units = [own or other for own, other in zip(table.units, below, strict=True)]
-        elif any(units.flux_kind(cell) or cell.lower() in ("arcsec", "myr") for cell in given):
-            raise InputError(
-                "The row of units does not say which column each belongs to. Put them in the "
-                "headings, as in 'flux (mJy)'."
-            )
-
-
-def _from_text(
-    lines: Sequence[str], accepts: Accepts, headerless: Sequence[str], comments: bool
-) -> Records | None:
-    at = _find_header(lines, accepts)
-    if at is None and not headerless:
-        return None
-    header, start = ("", 0) if at is None else (lines[at], at + 1)
-    body = [line for line in lines[start : start + _SAMPLE] if not cells.is_rule(line)]
-    body = [line for line in body if not _is_comment(line)] or [header]
-    separator = _separator(_bare(header))
-    if at is None or (_is_comment(header) and len(_titles(header)[0]) > 1):
-        separator = _separator(body[0])
-    ways = [list(headerless)] if at is None else _headings(header, accepts)
-    width = min(len(cells.split(body[-1], " ")), len(re.split(r"\s\s++", body[-1].strip())))
-    titles = next((way for way in ways if len(way) == width), ways[0])
-    check_cells(0, len(titles), 0)
-    names, in_names = zip(*map(_name_and_unit, titles), strict=True)
-    table = Records(list(names), list(in_names), [], separator)
-    for number, line in _logical_lines(lines, start, separator):
-        if cells.is_rule(line) or line == header:
+def _from_text(text: str, kind: TableKind, comments: bool) -> Records:
+    lines = text.splitlines()
+    layout = find_layout(lines, kind)
+    if not layout.titles:
+        layout.titles, layout.units = list(kind.by_position), []
+    count, separator = len(layout.titles), layout.separator
+    check_cells(0, count, 0)
+    table = Records(layout.names, [*layout.units, *[""] * count][:count], [], separator)
+    if not kind.understands(table.names):
+        return table
+    for number, line in _logical_lines(lines, layout.start, separator):
+        if cells.is_rule(line) or line == layout.header:
             continue
-        skipped = comments and _is_comment(line)
-        if comments:
-            line = _bare(line).partition(" # ")[0]
-        row = (
-            _cut_at_spaces(line, header, titles)
-            if separator == " "
-            else cells.split(line, separator)
-        )
-        if skipped:
-            if separator != " " and len(row) == len(titles) > 1 and len(table.notes) < 5:
+        row = layout.cut(kind.bare(line).partition(" # ")[0] if comments else line)
+        if comments and kind.is_comment(line):
+            if separator != " " and len(row) == count > 1 and len(table.notes) < 5:
                 table.notes.append(f"Line {number} was skipped as a comment.")
             continue
-        extra = any(row[len(titles) :])
-        fault = f"It has {len(row)} cells, and the table {len(titles)} columns." if extra else ""
-        table.rows.append(Record(number, [*row, *[""] * len(titles)][: len(titles)], fault))
-    if table.rows:
-        _take_units_row(table)
+        fault = (
+            f"It has {len(row)} cells, and the table {count} columns." if any(row[count:]) else ""
+        )
+        table.rows.append(Record(number, [*row, *[""] * count][:count], fault))
     return table
 
 
 def _from_astropy(source: "Table", stated: Sequence[str]) -> Records:
-    names, in_names = zip(*map(_name_and_unit, source.colnames), strict=True)
+    names, in_names = zip(*map(split_unit, source.colnames), strict=True)
     columns = [
         ["" if cell is np.ma.masked else str(cell).strip() for cell in column]
         for column in source.itercols()
@@ -309,20 +187,32 @@ def read_records(
     comments
         False if a row may start with ``#``.
     """
+    kind = TableKind(lambda names: accepts(list(map(key_of, names))), tuple(headerless))
+
+    def understood(table: Records) -> Records:
+        if not kind.understands(table.names):
+            headings = clipped(", ".join(table.names), 300)
+            has = f" Its headings are: {headings}." if headings else ""
+            raise InputError(f"The table needs a header line that names {needs}.{has}")
+        _check_rows(len(table.rows), max_rows)
+        return table
+
     data = files.unpacked(data, max_bytes)
     with parsing("the table"), files.quiet_astropy():
+        if workbook.is_workbook(data):
+            from_text = partial(_from_text, kind=replace(kind, by_position=()), comments=comments)
+            remedy = "Save the one that you want as CSV."
+            table, notes = workbook.read_sheet(
+                data, lambda text: understood(from_text(text)), None, remedy
+            )
+            return replace(table, notes=table.notes + notes)
         text = ""
         if not (files.is_fits(data) or files.is_votable(data)):
-            _check_rows(files.count_lines(data) // 2 - _HEAD, max_rows)
+            _check_rows(files.count_lines(data) // 2 - HEAD, max_rows)
             text = files.decode(data).lstrip("\ufeff").rstrip("\x1a")
             marks = max(map(text.count, ";\t|&,"))
             check_cells(marks, 1, max(_CELLS_PER_ROW * max_rows, 500_000))
         if described := _described(data, text):
             _check_rows(len(described[0]), max_rows)
-            table: Records | None = _from_astropy(*described)
-        else:
-            table = _from_text(text.splitlines(), accepts, headerless, comments)
-    if table is None or not accepts(list(map(key_of, table.names))):
-        raise InputError(f"The table needs a header line that names {needs}.")
-    _check_rows(len(table.rows), max_rows)
-    return table
+            return understood(_from_astropy(*described))
+        return understood(_from_text(text, kind, comments))

@@ -57,6 +57,7 @@ def make_spectrum(
     resolving_power: ArrayLike | str = np.nan,
     scale: Scale = "relative",
     name: str = "spectrum",
+    keep_spikes: bool = False,
 ) -> xr.Dataset:
     """Build a spectrum from arrays, which are sorted and cleaned as a file's columns are.
 
@@ -73,6 +74,8 @@ def make_spectrum(
         λ/FWHM: one value, one per pixel, or an instrument's name; NaN where unknown.
     scale
         ``relative``, ``apparent`` (at Earth) or ``absolute`` (at 10 pc).
+    keep_spikes
+        Whether to use the pixels that would be masked as isolated spikes.
     """
     if scale not in get_args(Scale):
         raise unknown("scale", scale, get_args(Scale))
@@ -90,7 +93,7 @@ def make_spectrum(
             None if error is None else _f_lambda(error, micron),
             _per_pixel(False if mask is None else mask, size) != 0,
             _per_pixel(resolving_power, size),
-            None,
+            keep_spikes=keep_spikes,
         )
     if not units.PLAUSIBLE_UM[0] < (middle := np.median(pixels.wavelength)) < units.PLAUSIBLE_UM[1]:
         raise InputError(f"The wavelengths lie near {middle:.4g} µm. Give them in µm.")
@@ -112,6 +115,8 @@ def inspect(spectrum: xr.Dataset) -> dict[str, Any]:
         "median_flux": float(np.median(flux)),
         "median_snr": float(np.median(flux / error)),
         "notes": [],
+        "warnings": [],
+        "spikes_um": [],
     } | json.loads(spectrum.attrs["reading"])
 
 
@@ -141,3 +146,13 @@ def usable(
     )
     keep = ~mask & selected(wavelength, span, exclude)
     return wavelength[keep], flux[keep], error[keep], power[keep]
+
+
+def excluding(
+    spectrum: xr.Dataset, span: tuple[float, float] | None, exclude: Sequence[tuple[float, float]]
+) -> xr.Dataset:
+    """The spectrum with the pixels outside ``span``, and those in excluded ranges, masked."""
+    if span is None and not exclude:
+        return spectrum
+    keep = selected(spectrum.variables["wavelength"].values, span, exclude)
+    return spectrum.assign(mask=spectrum["mask"] | ~keep)

@@ -10,7 +10,7 @@ from numpy.polynomial import chebyshev, legendre
 from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError
 from dwarfscope.spectra import units
-from dwarfscope.spectra.columns import pixel_refusal
+from dwarfscope.spectra.content import pixel_refusal
 from dwarfscope.spectra.table import Column
 
 _SI = {"WAVE": u.m, "AWAV": u.m, "FREQ": u.Hz, "WAVN": u.m**-1}

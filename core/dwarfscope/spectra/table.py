@@ -13,15 +13,17 @@ MAX_DESCRIBED_CELLS = 3_000_000  # astropy holds each as a Python object while i
 MAX_COLUMNS = 1000
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
-    """One column. ``name`` is empty when the file gives none."""
+    """One column. ``name`` is its heading without the unit, and empty if the file gives none."""
 
     name: str
     values: Array
     unit: str = ""
+    title: str = ""  # the heading as it is written, where that differs from the name
     unreadable: str = ""  # set when many cells are not numbers: the first of them and its line
     in_air: bool = False  # of wavelengths
+    is_main: bool = False  # the file marks it as the one to use, among several of its kind
     labels: Array | None = None  # the cells as they are, if the column may name objects
 
 
@@ -37,14 +39,18 @@ class RawTable:
     """The columns of a file, with what its header says about the whole.
 
     ``header`` holds FITS cards, or the metadata of other forms under the same upper-case
-    keywords. ``matrix`` is a covariance or a correlation, on (point, point).
+    keywords. ``matrices`` are covariances or correlations on (point, point), dense or sparse.
+    ``unused`` names what the file holds beside all these.
     """
 
     form: str
     columns: list[Column]
     header: Header = field(default_factory=dict[str, Any])
-    matrix: Array | None = None
+    matrices: list[Column] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # notes that every fit repeats
+    unused: list[str] = field(default_factory=list)
+    integrations: int = 0  # of a time series, which follow one another in each column
 
     def stated(self, *keywords: str) -> str:
         """The first of these keywords that the header has, as text; or an empty string."""

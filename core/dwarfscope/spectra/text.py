@@ -1,8 +1,7 @@
-"""Delimited text, as people, programs and spreadsheets write it."""
+"""A spectrum's columns of numbers from delimited text, and what the remarks above them state."""
 
 import io
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,13 +12,20 @@ from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError
 from dwarfscope.spectra import cells, units
 from dwarfscope.spectra.cells import SEPARATORS, is_blank, is_number
-from dwarfscope.spectra.names import may_name_objects, role_of, split_unit
+from dwarfscope.spectra.content import is_pixel_number
+from dwarfscope.spectra.layout import (
+    LOOK,
+    SAMPLE,
+    Layout,
+    TableKind,
+    find_layout,
+    is_row_of_numbers,
+    widths_of_numbers,
+)
+from dwarfscope.spectra.names import may_name_objects, role_of
 from dwarfscope.spectra.table import MAX_CELLS, Column, RawTable, check_cells, check_points
 
 _COMMENT = "#%!\\/*"
-_PROSE = re.compile(r"(?i)and|in|of|vs\.?|versus|against|the|is|are|for|with|=|\S+:")
-_SAMPLE = 400  # lines from which the layout is judged
-_LOOK = 2000  # characters of a line that are looked at, to judge the layout or read a remark
 _REMARKS = 500  # lines above the numbers that are searched for remarks
 _POWER = re.compile(
     r"(?:(?i:resol(?:ution|ving power))(?: \(?R\)?)?|^\W{0,4}R|[(,;] ?R)"
@@ -31,28 +37,23 @@ _IN_AIR = re.compile(r"(?i)\bair wavelength|\bwave[^\n.;]{0,40}(?:\bin |[(\[,:=]
 _CARD = re.compile(r"(?m)^\W{0,4}([A-Z][A-Z0-9_-]{1,7}) {0,20}[=:] {0,30}(?:'([^'\n]*+)'|(.*+))")
 
 
-def _is_data(row: Sequence[str]) -> bool:
-    numbers = sum(map(is_number, row))
-    words = sum(not is_blank(cell) for cell in row) - numbers
-    cut_at_commas = not any(cell.endswith(",") for cell in row)
-    return len(row) > 1 and numbers >= max(words, 1) and cut_at_commas
+def _names_a_spectrum(names: list[str]) -> bool:
+    return len(set(map(role_of, names)) & {"wavelength", "flux", "error", "pixel"}) >= 2
 
 
-def _layout(sample: list[str]) -> tuple[str, int]:
-    """The separator that gives the most rows of numbers, and the number of cells in a row."""
-    best = (0, "", 0)
-    for separator in SEPARATORS:
-        rows = [row for line in sample if _is_data(row := cells.split(line, separator))]
-        widths = Counter(len(row) for row in rows if sum(map(is_number, row)) > 1)
-        if widths.total() > best[0]:
-            common = max(widths, key=lambda width: (widths[width], width))
-            best = widths.total(), separator, common if separator == " " else max(widths)
-    if not best[0]:
+_SPECTRUM = TableKind(_names_a_spectrum, ("wavelength", "flux"), tuple(_COMMENT))
+
+
+def _width(sample: list[str], separator: str) -> int:
+    """The number of cells in a row of numbers."""
+    if not (widths := widths_of_numbers(sample, separator)):
         raise InputError(
             "No rows of numbers were found. Give a FITS file, a VOTable, or a text table with "
             "columns of wavelength and flux."
         )
-    return best[1], best[2]
+    if separator != " ":
+        return max(widths)
+    return max(widths, key=lambda width: (widths[width], width))
 
 
 def _numbers(column: pd.Series, decimal: str) -> Array:
@@ -60,56 +61,17 @@ def _numbers(column: pd.Series, decimal: str) -> Array:
         return column.to_numpy(float)
     codes, distinct = pd.factorize(column.astype(str))
     texts = distinct.tolist()
-    decimal = cells.decimal_mark(texts[:: len(texts) // _SAMPLE + 1], decimal)
+    decimal = cells.decimal_mark(texts[:: len(texts) // SAMPLE + 1], decimal)
     return np.array([*(cells.to_number(text, decimal) for text in texts), np.nan])[codes]
 
 
-def _titles(line: str, separator: str, width: int) -> list[str] | None:
-    """A line cut into one title per column, if it can be."""
-    line = line.lstrip(_COMMENT + " ") if separator == " " else line.lstrip(_COMMENT)
-    own = cells.split(line, separator)
-    if separator != " " and len(own) > 1:
-        return [*own, *[""] * width][:width]
-    options = [
-        own if '"' in line else [],
-        re.split(r"[|,;\t]", line.strip(" |")),
-        re.split(r"\s\s++", line.strip()),
-        cells.split_titles(line),
-        re.split(r"(?<=[)\]])\s++(?![(\[])", line.strip()),
-        own,
-    ]
-    fitting = (titles for titles in options if len(titles) == width)
-    return [title.strip() for title in next(fitting, [])] or None
-
-
-def _is_unit(cell: str) -> bool:
-    cell = cell.strip("()[] ")
-    return units.parse_unit(cell) is not None or units.flux_kind(cell) is not None
-
-
-def _header(lines: list[str], separator: str, width: int) -> list[tuple[str, str]]:
-    """The name and unit of each column, from the lines above the numbers."""
-    unit_row = [""] * width
-    last = lines[-1] if lines else ""
-    for line in reversed(lines[-60:]):
-        titles = _titles(line, separator, width)
-        if titles is None or any(_PROSE.fullmatch(title) for title in titles):
-            continue
-        pairs = [split_unit(title) for title in titles]
-        roles = {role_of(name) for name, _ in pairs}
-        if sum(map(_is_unit, titles)) >= 2 and not {"flux", "error"} & roles:
-            unit_row = [title[1:-1] if title[:1] in "([" else title for title in titles]
-        elif len(roles & {"wavelength", "flux", "error", "pixel"}) >= 2 or (
-            line is last and all(titles) and (line[0] not in _COMMENT or all(u for _, u in pairs))
-        ):
-            return [
-                (name, unit or below) for (name, unit), below in zip(pairs, unit_row, strict=True)
-            ]
-    listed = re.findall(
-        r"(?im)^[^\w\n]*+col(?:umn)?\.? *+(\d{1,3}) *+[:=.)-]? *+(.+)$", "\n".join(lines)
-    )
-    named = {int(number): split_unit(title.strip()) for number, title in listed}
-    return [named.get(i + 1, ("", unit_row[i])) for i in range(width)]
+def _headings(layout: Layout, values: list[Array]) -> list[tuple[str, str, str]]:
+    """The name, the unit and the written heading of each column."""
+    width = len(values)
+    # R writes no heading above its column of row numbers.
+    unheaded = [""] * (len(layout.titles) == width - 1 and is_pixel_number(values[0]))
+    parts = layout.names, layout.units, layout.titles
+    return list(zip(*([*unheaded, *part, *[""] * width][:width] for part in parts), strict=True))
 
 
 def _unit_remark(remarks: str, subject: str) -> str:
@@ -124,7 +86,7 @@ def _unit_remark(remarks: str, subject: str) -> str:
 
 def remarks_as_header(lines: Sequence[str]) -> dict[str, Any]:
     """What the remarks above a table state, under the keywords that a FITS header would use."""
-    remarks = "\n".join(line[:_LOOK] for line in lines[-_REMARKS:])
+    remarks = "\n".join(line[:LOOK] for line in lines[-_REMARKS:])
     copied = {
         keyword: quoted or bare.partition(" /")[0].strip()
         for keyword, quoted, bare in _CARD.findall(remarks)
@@ -157,11 +119,13 @@ def _frame(rows: list[str], separator: str, width: int, decimal: str) -> pd.Data
 def read_text(text: str) -> RawTable:
     """The columns of a delimited text table."""
     lines = cells.plain_typography(text).splitlines()
-    body = [i for i, line in enumerate(lines) if line.lstrip()[:1] not in _COMMENT]
-    sample = [lines[i][:_LOOK].rstrip("\\ ") for i in body[:: len(body) // _SAMPLE + 1]]
-    separator, width = _layout(sample)
+    layout = find_layout(lines, _SPECTRUM)
+    below = enumerate(lines[layout.start :], layout.start)
+    body = [i for i, line in below if line.lstrip()[:1] not in _COMMENT]
+    sample = [lines[i][:LOOK].rstrip("\\ ") for i in body[:: len(body) // SAMPLE + 1]]
+    separator, width = layout.separator, _width(sample, layout.separator)
     check_cells(len(body), width, MAX_CELLS)
-    start = next(i for i in body if _starts_data(lines[i][:_LOOK], separator, width))
+    start = next(i for i in body if _starts_data(lines[i][:LOOK], separator, width))
     numbered = [i for i in body if i >= start]
     rows = [lines[i].partition(" #")[0].rstrip("\\ ") for i in numbered]
     notes = []
@@ -177,14 +141,16 @@ def read_text(text: str) -> RawTable:
     check_points(len(rows))
     decimal = cells.decimal_mark(cell for line in sample for cell in cells.split(line, separator))
     frame = _frame(rows, separator, width, decimal)
-    above = [line[:_LOOK] for line in lines[:start][-_REMARKS:] if not cells.is_rule(line)]
+    above = [line[:LOOK] for line in lines[:start][-_REMARKS:] if not cells.is_rule(line)]
     values = [_numbers(frame[i], decimal) for i in range(width)]
     has_number = np.any(np.isfinite(values), axis=0)
     columns = []
-    for i, (name, unit) in enumerate(_header(above, separator, width)):
+    for i, (name, unit, title) in enumerate(_headings(layout, values)):
         complaint = _unreadable(frame[i], values[i], has_number, numbered)
         labels = frame[i].to_numpy()[has_number] if may_name_objects(name) else None
-        columns.append(Column(name, values[i][has_number], unit, complaint, labels=labels))
+        columns.append(Column(name, values[i][has_number], unit, title, complaint, labels=labels))
+    if layout.header and len(layout.titles) < width and not columns[-1].name:
+        notes.append(f"The header names only the first {len(layout.titles)} of {width} columns.")
     form = f"text separated by {SEPARATORS[separator]}"
     if decimal == ",":
         form += ", decimal commas"
@@ -193,10 +159,10 @@ def read_text(text: str) -> RawTable:
 
 def _starts_data(line: str, separator: str, width: int) -> bool:
     """Whether a line is a row of numbers, and not a title that happens to hold one."""
-    row = cells.split(line, separator)
-    only_numbers = all(is_number(cell) or is_blank(cell) for cell in row)
-    fits = len(row) == width or separator != " "
-    return fits and _is_data(row) and (sum(map(is_number, row)) > 1 or only_numbers)
+    row = cells.split(line.rstrip("\\ "), separator)
+    only_numbers = any(map(is_number, row)) and all(is_number(c) or is_blank(c) for c in row)
+    fits = len(row) == width or (separator != " " and len(row) > 1)
+    return fits and (is_row_of_numbers(row) or only_numbers)
 
 
 def _unreadable(column: pd.Series, values: Array, rows: Array, line_of: list[int]) -> str:

@@ -11,6 +11,7 @@ from dwarfscope._util.constants import C_UM, FLUX_UNIT, JANSKY, Array
 from dwarfscope._util.errors import InputError
 
 PLAUSIBLE_UM = (0.05, 1000.0)
+_HERTZ_PER_WAVENUMBER = u.Unit(C_UM * 1e-4)  # in 1 cm⁻¹, so that F_k is this times F_ν
 _MAX_LABEL = 100  # characters; no unit is longer
 
 _LENGTHS = {
@@ -46,6 +47,8 @@ _FACTOR = re.compile(
     r"[x×*]?\s*(?:10\^?\(?([+-]\d{1,2})\)?|(\d[\d.]*(?:e[+-]?\d{1,2})?))\s*[x×*]?", re.I
 )
 _HUGE_POWER = re.compile(r"(?:[a-df-zA-DF-Z^*(]|10)[+-]?\d{3}")  # astropy would work it out
+_PER_WAVENUMBER = re.compile(r"(/.*?)(?<![a-z])cm\^?(?:-1|\(-1\))|\(cm\^?-1\)(?=\^?\(?-1)", re.I)
+_LOGARITHM = re.compile(r"(?i)(?:dex|log(?:10)?) ?(?:\((.*)\))?|(?:dex|log(?:10)?) (.*)")
 _SHAPES = {
     "f_lambda": r"f_?lam(?:bda)?",
     "f_nu": r"f_?nu",
@@ -143,10 +146,18 @@ def parse_unit(text: str) -> u.UnitBase | None:
 @lru_cache(maxsize=1000)
 def _parsed(text: str) -> u.UnitBase | None:
     text = re.sub(r"\bper\b", "/", plain(text)).strip("[] ")
+    if _LOGARITHM.fullmatch(text):
+        return None
+    per_hertz = _PER_WAVENUMBER.sub(r"\1Hz", text.replace("wavenumber", "cm-1"), count=1)
+    if "hz" not in text.lower() and "Hz" in per_hertz:
+        unit = _parsed(per_hertz)
+        return None if unit is None else unit / _HERTZ_PER_WAVENUMBER
     if any(re.fullmatch(name, text, re.I) for name in _LENGTHS):  # astropy's parser starts slowly
         return _by_spelling(text)
     # astropy knows every prefix, but also reads short words as units that no spectrum has.
     unit = _by_standard(text) if len(text) > 2 and not _HUGE_POWER.search(text) else None
+    if unit is not None and u.cm in unit.bases and unit.is_equivalent(u.W / u.cm):
+        return unit / (u.cm * u.Hz) / _HERTZ_PER_WAVENUMBER  # W cm m-2, as astropy writes it
     if unit is None or not (_is_usable(unit) and 0 < unit.scale < np.inf):
         unit = _by_spelling(text)
     return None if unit is None else _with_area(unit)
@@ -158,9 +169,28 @@ def _is_usable(unit: u.UnitBase) -> bool:
     return is_spectral(unit) or bool(_shape_of(unit) or _shape_of(unit * u.sr))
 
 
+def with_logarithms(labels: list[str], *, is_cds: bool = False) -> list[str]:
+    """A table's units, with CDS's square brackets for a logarithm written as ``dex(Jy)``.
+
+    Other tables put every unit in brackets, so only some in brackets are taken for logarithms.
+    """
+    bracketed = [re.fullmatch(r"\[([^\[\]]*)\]", label.strip()) for label in labels]
+    bare = (label for label, match in zip(labels, bracketed, strict=True) if not match)
+    if not (is_cds or any(parse_unit(label) is not None for label in bare)):
+        return labels
+    pairs = zip(labels, bracketed, strict=True)
+    return [f"dex({match[1]})" if match else label for label, match in pairs]
+
+
+def inside_logarithm(label: str) -> str | None:
+    """The ``Jy`` of ``dex(Jy)`` or ``log(Jy)``; None if the label is not that of a logarithm."""
+    match = _LOGARITHM.fullmatch(label[:_MAX_LABEL].strip())
+    return (match[1] or match[2] or "").strip("-") if match else None
+
+
 def root_of(label: str, power: int) -> str:
     """The flux unit of a variance (``power`` 2) or an inverse variance (-2); empty if unclear."""
-    if whole := re.fullmatch(rf"\((.*)\)\^?\(?{power}\)?", plain(label[:_MAX_LABEL])):
+    if whole := re.fullmatch(rf"[(\[](.*)[)\]]\^?\(?{power}\)?", plain(label[:_MAX_LABEL])):
         return whole[1]
     unit = None if _HUGE_POWER.search(label) else _by_standard(plain(label[:_MAX_LABEL]))
     return (unit ** (1 / power)).to_string() if unit is not None and label else ""
@@ -238,7 +268,17 @@ def flux_kind(label: str) -> tuple[str, float | None] | None:
             if unit.is_equivalent(target / u.sr):
                 return shape, None
     named = shape_named(label)
-    return (named or "f_lambda", None) if named or _RELATIVE.search(label) else None
+    return (named or "f_lambda", None) if named or is_relative(label) else None
+
+
+def is_relative(label: str) -> bool:
+    """Whether a label says that a flux is normalised, or is in a detector's counts."""
+    return _RELATIVE.search(label) is not None
+
+
+def is_physical_flux(label: str) -> bool:
+    """Whether a label is a unit of flux that can be converted to erg/s/cm²/µm."""
+    return bool((kind := flux_kind(label)) and kind[1])
 
 
 def to_f_lambda(shape: str, wavelength: Array) -> Array:
