@@ -3,6 +3,7 @@ import os
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from helpers import COMMAND, ROOT
@@ -231,6 +232,35 @@ def test_an_export_replaces_only_its_own_kind(run, product, benchmark_fit, tmp_p
     (tmp_path / product).write_bytes(own)
     assert "exists and is not" in run("export", "saved.nc", product, status=2)
     assert (tmp_path / product).read_bytes() == own
+
+
+@pytest.mark.parametrize("product", ["table.tex", "table.csv", "repeat.txt", "report.html"])
+def test_an_export_replaces_an_earlier_one_but_not_an_edit(run, product, benchmark_fit, tmp_path):
+    dwarfscope.save_fit(benchmark_fit, "saved.nc")
+    run("export", str(ROOT / "tests" / "stored" / "fit-2.nc"), product)
+    run("export", "saved.nc", product)
+    written = (tmp_path / product).read_text()
+    assert "GJ 1048B" in written
+    (tmp_path / product).write_text(edited := written.replace("GJ 1048B", "GJ 1048 B"))
+    assert "without edits" in run("export", "saved.nc", product, status=2)
+    assert (tmp_path / product).read_text() == edited
+
+
+def test_a_file_that_is_replaced_keeps_its_permissions_and_its_links(benchmark_fit, tmp_path):
+    dwarfscope.save_fit(benchmark_fit, path := tmp_path / "private.nc")
+    path.chmod(0o600)
+    (link := tmp_path / "link.nc").symlink_to(path)
+    for name in (path, link):
+        dwarfscope.save_fit(benchmark_fit, name)
+        assert (path.stat().st_mode & 0o777, link.is_symlink()) == (0o600, True)
+
+
+def test_spikes_are_named_in_the_answer_and_can_be_kept(run):
+    spoiled = str(CASES / "L2_one_pixel_x2_at_1.25.csv"), "--grid", "diamondback", "--method", "rfr"
+    assert "isolated spike, at 1.25" in run("fit", *spoiled)
+    assert "spike" not in run("fit", *spoiled, "--keep-spikes", "-o", "kept.nc")
+    run("export", "kept.nc", "repeat.txt")
+    assert "--keep-spikes --grid" in Path("repeat.txt").read_text()
 
 
 def test_output_that_windows_has_redirected():

@@ -165,3 +165,17 @@ def test_the_tables_of_noise_hold_no_values(product):
     text = export.render(fit, product).decode()
     assert "no significant signal" in text
     assert not re.search(r"teff_low|\^\{\+|own posterior", text)
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "flag"),
+    [
+        ("L2_clean.csv", {"abs_mag": "2MASS.J=10.8+-0.05"}, "overluminous"),
+        ("L1_fnu_unlabelled.csv", {}, "f_nu"),
+    ],
+)
+def test_the_adopted_row_carries_the_flags_of_the_data(file, options, flag):
+    fit = dwarfscope.fit(CASES / file, grids="diamondback", methods="rfr", **options)
+    adopted = next(csv.DictReader(io.StringIO(export.render(fit, "table.csv").decode())))
+    assert adopted["method"] == "adopted"
+    assert f"{flag}: " in adopted["flags"]

@@ -80,10 +80,17 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces ``path`` only if the block succeeds."""
-    with writing(path), scratch_folder(path.parent) as folder:
+    """Yield a scratch path that replaces ``path`` only if the block succeeds.
+
+    A file that is replaced keeps its permissions, and a link keeps pointing to it.
+    """
+    target = path.resolve() if path.is_symlink() else path
+    with writing(path), scratch_folder(target.parent) as folder:
+        folder.chmod(0o700)
         yield folder / path.name
-        (folder / path.name).replace(path)
+        if target.exists():
+            shutil.copymode(target, folder / path.name)
+        (folder / path.name).replace(target)
 
 
 def digest(*parts: object) -> str:

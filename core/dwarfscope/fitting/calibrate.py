@@ -8,14 +8,19 @@ import xarray as xr
 
 from dwarfscope._util.errors import InputError
 from dwarfscope.fitting.settings import Settings
+from dwarfscope.physics.dwarfs import WAVELENGTH, nearest_dwarfs
+from dwarfscope.spectra.clean import MIN_POINTS
 from dwarfscope.spectra.filters import MIN_COVERAGE, Filter, get_filter
+from dwarfscope.spectra.observation import Part
 from dwarfscope.spectra.photometry import ASSUMED_ERROR_MAG, Photometry
 from dwarfscope.spectra.resample import FILLED
-from dwarfscope.spectra.schema import usable
+from dwarfscope.spectra.schema import excluding, selected, usable
 
 OWN_CALIBRATION_ERROR = 0.05  # assumed for a file's own flux scale
 ASSUMED_PARALLAX_ERROR = 0.05  # of a parallax that is given without one
 _ANCHOR_SIGMAS = 3  # scaling by a weaker band would multiply the spectrum by noise
+_TEMPLATES = 8  # real dwarfs that supply the excluded part of a band; their scatter is its error
+_WORTH_A_NOTE = 0.05  # of a band
 
 
 @dataclass
@@ -34,6 +39,8 @@ class Calibration:
 def band_flux(spectrum: xr.Dataset, band: Filter) -> tuple[float, float]:
     """The band-averaged F_λ of a spectrum and its error; NaN if the band is not covered."""
     wavelength, flux, error, _ = usable(spectrum)
+    if len(wavelength) < MIN_POINTS:
+        return np.nan, np.nan
     everywhere = spectrum.variables["wavelength"].values
     everywhere = everywhere[(everywhere >= wavelength[0]) & (everywhere <= wavelength[-1])]
     spanned = band.weights(np.linspace(wavelength[0], wavelength[-1], 200))[1]
@@ -43,6 +50,43 @@ def band_flux(spectrum: xr.Dataset, band: Filter) -> tuple[float, float]:
     bridged = np.union1d(everywhere, band.wavelength.clip(wavelength[0], wavelength[-1]))
     mean = band.weights(bridged)[0] @ np.interp(bridged, wavelength, flux)
     return float(mean), float(np.linalg.norm(band.weights(wavelength)[0] * error))
+
+
+def _completed_band_flux(spectrum: xr.Dataset, band: Filter) -> tuple[float, float]:
+    """`band_flux` where part of the band is excluded: the most similar real dwarfs supply that.
+
+    Beyond those dwarfs' wavelengths, the gap is bridged by a straight line.
+    """
+    part = Part("", *usable(spectrum), calibrated=False)
+    band_weights, in_set = band.weights(WAVELENGTH)
+    if len(part.flux) < MIN_POINTS or in_set < MIN_COVERAGE:
+        return band_flux(spectrum, band)
+    if not len(templates := nearest_dwarfs(part, _TEMPLATES)):
+        return band_flux(spectrum, band)
+    weights, covered = band.weights(part.wavelength)
+    on_pixels = np.array([np.interp(part.wavelength, WAVELENGTH, row) for row in templates])
+    estimates = templates @ band_weights + covered * (part.flux - on_pixels) @ weights
+    noise = covered * np.linalg.norm(weights * part.error)
+    return float(estimates.mean()), float(np.hypot(noise, estimates.std(ddof=1)))
+
+
+def _flux_of_fitted_pixels(
+    spectrum: xr.Dataset, band: Filter, settings: Settings, notes: list[str]
+) -> tuple[float, float]:
+    """`band_flux` without the pixels that the range and the exclusions leave out."""
+    whole, kept = band_flux(spectrum, band), excluding(spectrum, settings.range, settings.exclude)
+    if np.isnan(whole[0]) or kept is spectrum:
+        return whole
+    wavelength = usable(spectrum)[0]
+    is_excluded = ~selected(wavelength, settings.range, settings.exclude)
+    if not (share := band.weights(wavelength)[0] @ is_excluded):
+        return band_flux(kept, band)
+    if share > _WORTH_A_NOTE:
+        notes.append(
+            f"{share:.0%} of {band.name} is excluded from {spectrum.attrs['name']}. To scale it to "
+            "the magnitude, that part was estimated from the remaining pixels."
+        )
+    return _completed_band_flux(kept, band)
 
 
 def _rescaled(spectrum: xr.Dataset, factor: float, scale: str) -> xr.Dataset:
@@ -64,17 +108,18 @@ def _distance(settings: Settings, assumptions: list[str]) -> tuple[float, float]
 
 
 def _anchors(
-    spectra: Sequence[xr.Dataset], magnitude: Photometry, settings: Settings
+    spectra: Sequence[xr.Dataset], magnitude: Photometry, settings: Settings, notes: list[str]
 ) -> dict[int, tuple[float, float]]:
     """The flux and error in the magnitude's band, of each spectrum that is detected there."""
     if not spectra:
         raise InputError("A magnitude scales a spectrum. Without one, give it as photometry.")
     band = get_filter(magnitude.filter, settings.filters)
-    measured = [band_flux(spectrum, band) for spectrum in spectra]
+    measured = [_flux_of_fitted_pixels(spectrum, band, settings, notes) for spectrum in spectra]
     if all(np.isnan(flux) for flux, _ in measured):
         raise InputError(
             f"The spectrum has no flux across {magnitude.filter} (near {band.centre:.2f} µm), "
-            "so that magnitude cannot scale it. Give a magnitude in a band that it covers."
+            "so that magnitude cannot scale it. Give a magnitude in a band that it covers and "
+            "that is not excluded, or give this one as photometry."
         )
     return {i: pair for i, pair in enumerate(measured) if pair[0] > _ANCHOR_SIGMAS * pair[1]}
 
@@ -91,7 +136,7 @@ def calibrate(spectra: Sequence[xr.Dataset], settings: Settings) -> Calibration:
         )
     if in_ab := [point.filter for point in given if point.unit == "ab"]:
         notes.append(f"Taken as AB magnitudes: {', '.join(dict.fromkeys(in_ab))}.")
-    anchors = _anchors(spectra, magnitude, settings) if magnitude else {}
+    anchors = _anchors(spectra, magnitude, settings, notes) if magnitude else {}
     if magnitude and not anchors:
         assumptions.append(
             f"The spectrum is not detected in {magnitude.filter}, so it was not scaled to that."

@@ -1,14 +1,16 @@
 """Bring fits of earlier formats to the present one. No stored number changes."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
 from dwarfscope._util.errors import InputError
 from dwarfscope.fitting import nodes, results
+from dwarfscope.fitting.calibrate import calibrate
 from dwarfscope.fitting.nodes import about, facts
-from dwarfscope.fitting.prepare import calibrated_parts
+from dwarfscope.fitting.prepare import parts_of
 
 # The title and references of each method that format 1 could hold.
 _METHODS_1 = {
@@ -45,7 +47,9 @@ def _from_1(fit: xr.DataTree) -> xr.DataTree:
     found["/"].attrs |= facts(**{"finished": True, "effects": []} | about(fit))
     found["/"].attrs["format_version"], found["/observed"] = 2, observed
     with suppress(InputError):  # the inputs are still there, if no longer drawn in grey
-        parts = calibrated_parts(results.spectra_of(fit), results.settings_of(fit))[0]
+        settings = results.settings_of(fit)
+        unmasked = replace(settings, range=None, exclude=())  # which set that format's flux scale
+        parts = parts_of(calibrate(results.spectra_of(fit), unmasked), settings)
         if (rest := nodes.unfitted(parts, observed)) is not None:
             found["/unfitted"] = rest
     return xr.DataTree.from_dict(found)

@@ -89,6 +89,8 @@ def objection(verdict: Verdict) -> str:
     """Why no atmosphere is retrieved for an object, by what the grids found; empty if one is."""
     identity, teff = verdict.identity, verdict.adopted.draws.get("teff", np.zeros(1))
     cause = ""
+    if verdict.adopted.about.get("withheld_code") == "f_nu":
+        return "No atmosphere was retrieved, because the unit of the flux is in doubt."
     if verdict.kind in ("no_signal", "not_a_dwarf"):
         cause = "the data hold no signal" if verdict.kind == "no_signal" else "this is no dwarf"
     elif identity and identity.number < _T0:

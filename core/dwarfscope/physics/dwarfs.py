@@ -9,6 +9,7 @@ import pandas as pd
 
 from dwarfscope._util.constants import Array
 from dwarfscope._util.storage import digest
+from dwarfscope.physics.classify import scaled_to
 from dwarfscope.physics.kinds import Identity
 from dwarfscope.spectra import resample
 from dwarfscope.spectra.observation import Part, local_level
@@ -113,3 +114,16 @@ def kin_of(parts: Sequence[Part], identity: Identity | None) -> Kin:
     if identity is None:
         return Kin(member=member)
     return Kin(identity.number, identity.as_field.misfit, member, identity.kind == "young")
+
+
+def nearest_dwarfs(part: Part, count: int) -> Array:
+    """The dwarfs most like a spectrum in shape, each scaled to it, on (dwarf, `WAVELENGTH`).
+
+    There are none if the spectrum has too little within the wavelengths of the set.
+    """
+    difference = _differences(part)
+    nearest = np.argsort(difference)[: count if np.isfinite(difference).all() else 0]
+    (flux, error), templates = binned(part), dwarfs().flux[nearest]
+    level = np.interp(WAVELENGTH, part.wavelength, part.reference)
+    weight = 1 / (error**2 + (SCALING_FLOOR * level) ** 2)
+    return scaled_to(flux, templates, weight)

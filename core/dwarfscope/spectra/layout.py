@@ -182,6 +182,9 @@ class _Search:
     def _is_row(self, line: str) -> bool:
         return not (self.kind.is_comment(line) or cells.is_rule(line))
 
+    def _has_the_separator(self, line: str) -> bool:
+        return self.separator != " " and self.separator in line
+
     def _first_numbers(self) -> int:
         """The first of two rows of numbers in succession, since a title may hold numbers too."""
         before = None
@@ -196,7 +199,8 @@ class _Search:
     def _ways(self, index: int) -> list[list[str]]:
         """The ways to cut a line into headings, likeliest first."""
         line = _LABEL.sub("", cells.plain_typography(self.kind.bare(self._line(index))))
-        delimiter = _delimiter(line)
+        is_cut_as_the_rows = self.has_numbers and self._has_the_separator(line)
+        delimiter = self.separator if is_cut_as_the_rows else _delimiter(line)
         ways = [cells.split(line, delimiter)] if delimiter != " " or '"' in line else []
         if '"' not in line and (delimiter == " " or self.separator == " "):
             after_brackets = re.split(r"(?<=[)\]])\s++(?![(\[])", line.strip())
@@ -210,8 +214,7 @@ class _Search:
         ways = [way for way in self._ways(index) if kind.understands(_names(way))]
         if fitting := [way for way in ways if len(way) in self.widths]:
             return fitting[0]
-        is_cut_as_the_rows = _delimiter(kind.bare(line)) == self.separator != " "
-        if is_cut_as_the_rows or not (kind.is_comment(line) and kind.by_position):
+        if self._has_the_separator(line) or not (kind.is_comment(line) and kind.by_position):
             return next(iter(ways), None)
         # A remark that names only some of the columns must not change their usual order.
         names = ((way, _names(way)[:2]) for way in ways)

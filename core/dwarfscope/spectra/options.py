@@ -10,4 +10,5 @@ READING = {
     "snr": Option("Set S/N", "Replace the errors by this S/N.", "50", float),
     "extension": Option("Extension or sheet", "A FITS extension, or a sheet from 1.", "1", int),
     "flags": Option("A set flag means", "What a set flag marks.", "bad|good|ignore"),
+    "keep_spikes": Option("Keep spikes", "Do not mask isolated spikes.", convert=bool),
 }

@@ -21,8 +21,9 @@ _SCATTER_PER_STEP = 1.4826 / np.sqrt(2)  # σ from the median step between pixel
 _BATCH = 10_000
 
 
-def _judge(wavelength: Array, flux: Array, error: Array, width: int) -> Array:
-    """Whether a spike starts at the middle of each of some windows, on (candidate, pixel)."""
+def _judge(windows: Array, width: int) -> Array:
+    """Whether a spike starts at the middle of each of some windows, on (3, window, pixel)."""
+    wavelength, flux, error = windows
     before, after = _FAR - 1, _FAR + width
     inside = slice(_FAR, after)
     sign = np.sign(flux[:, _FAR] - flux[:, before])[:, None]
@@ -45,7 +46,7 @@ def _judge(wavelength: Array, flux: Array, error: Array, width: int) -> Array:
     steps = np.abs(np.diff(np.log(wavelength[:, near])))
     is_wide = width * np.median(steps, axis=1) > _NARROWEST_PEAK
     least = np.where(is_wide, _LEAST_HEIGHT_IF_WIDE * brightest, _LEAST_HEIGHT * bright)
-    is_narrow = shoulder + noise < _SHOULDER[width] * height
+    is_narrow = shoulder + 2 * noise < _SHOULDER[width] * height
     return is_narrow & (excess > np.maximum(_SIGMAS * noise, least))
 
 
@@ -67,6 +68,6 @@ def find_spikes(wavelength: Array, flux: Array, error: Array) -> Array:
         candidates = np.flatnonzero(np.maximum(above, below) > _SIGMAS * least_error)
         for start in range(0, len(candidates), _BATCH):
             batch = candidates[start : start + _BATCH]
-            first = batch[_judge(*windows[:, batch], width)]
+            first = batch[_judge(windows[:, batch], width)]
             spike[np.minimum(first[:, None] + np.arange(width), len(flux) - 1)] = True
     return spike

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import dwarfscope
 from dwarfscope._util.errors import InputError
-from dwarfscope._util.storage import atomic, check_replaceable
+from dwarfscope._util.storage import check_replaceable
 from dwarfscope.fitting import spelling
 from dwarfscope.fitting.settings import OPTIONS
 from dwarfscope.spectra.options import READING
@@ -25,6 +25,9 @@ EXAMPLE = "example:"
 def _read(files: list[str], given: dict[str, Any]) -> list["xr.Dataset"]:
     choices: list[dict[str, Any]] = [{} for _ in files]
     for name, option in READING.items():
+        if option.is_switch:
+            choices = [own | {name: given[name]} for own in choices]
+            continue
         texts = given[name] or ["auto"]
         if len(texts) not in (1, len(files)):
             raise InputError(
@@ -162,11 +165,8 @@ def export(
     ] = None,
 ) -> None:
     """Write a report, a table, a figure or the references of a saved fit."""
-    from dwarfscope_app.export import check_output, render
+    from dwarfscope_app.export import save
 
     output = output or Path(what)
-    check_output(output, what)
-    content = render(dwarfscope.load_fit(file), what)
-    with atomic(output) as scratch:
-        scratch.write_bytes(content)
+    save(dwarfscope.load_fit(file), what, output)
     say(f"Wrote {output}")

@@ -16,7 +16,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 def _parameter(name: str, option: Option, per_file: bool) -> inspect.Parameter:
     kind: Any = Texts if option.split or per_file else str | None
-    more = " Give it once, or once per file with auto for no change." if per_file else ""
+    more = ""
+    if per_file and not option.is_switch:
+        more = " Give it once, or once per file with auto for no change."
     if option.split:
         more = " Repeat it for several."
     metavar = "|".join(option.choices) or option.example or None

@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from pathlib import Path
 
 import xarray as xr
 
@@ -31,12 +30,6 @@ def _known() -> dict[str, str]:
         for name in ("references.bib", "published/methods.bib")
     )
     return {found[1]: found[0] for found in re.finditer(r"(?ms)^@\w+\{([^,]+),.*?^\}", text)}
-
-
-def is_ours(path: Path) -> bool:
-    """Whether a file holds only entries that `references` writes, and so none of the user's."""
-    entries = path.read_text(encoding="utf-8").strip().split("\n\n")
-    return set(entries) <= set(_known().values())
 
 
 def _of_spectrum(bibcode: str) -> list[str]:

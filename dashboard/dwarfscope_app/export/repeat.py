@@ -39,7 +39,12 @@ def command(fit: xr.DataTree) -> str:
     if any("example" in spectrum.attrs for spectrum in spectra):
         words.append("--no-example-options")
     for name, option in READING.items():
-        for own in readings if any(name in own for own in readings) else ():
+        if not any(name in own for own in readings):
+            continue
+        if option.is_switch:  # which the command applies to every file
+            words.append(option.flag_for(name))
+            continue
+        for own in readings:
             words += [option.flag_for(name), option.write(own[name]) if name in own else "auto"]
     for name, value in _changed(fit).items():
         flag = OPTIONS[name].flag_for(name)

@@ -4,6 +4,7 @@ from typing import Any
 
 import xarray as xr
 
+from dwarfscope.fitting.flags import OF_THE_DATA
 from dwarfscope.fitting.results import summarize
 from dwarfscope.fitting.sentences import adopted_value
 from dwarfscope.triage.output import to_csv
@@ -24,7 +25,11 @@ def entries_of(summary: dict[str, Any]) -> list[Any]:
         "mass_solutions": adopted_value(summary, "mass_mjup")
         if summary["mass_solutions"]
         else None,
-        "flags": summary["best_grid_flags"] if "withheld" in summary["adopted_from"] else [],
+        "flags": [
+            flag
+            for flag in summary["best_grid_flags"]
+            if "withheld" in summary["adopted_from"] or flag.partition(":")[0] in OF_THE_DATA
+        ],
     }
     return [adopted, *wording.all_results(summary)]
 
