@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import astropy.units as u
 import numpy as np
@@ -20,6 +21,7 @@ HEAD = 200  # lines at the top of a file, and above its numbers, among which the
 SAMPLE = 400  # rows from which the layout is judged
 LOOK = 2000  # characters of a row that are looked at for that
 _LONGEST_HEADER = 10_000  # characters
+_MOST_CANDIDATES = 20  # lines that could be the header, nearest to the rows
 _PROSE = re.compile(r"(?i)and|in|of|vs\.?|versus|against|the|is|are|for|with|=|\S+:|.*[,;|]")
 _LABEL = re.compile(r"(?i)^(?:columns?|cols|fields|format): ")
 _NUMBERED = re.compile(r"(?i)[^\w\n]*+col(?:umn)?\.? *+(\d{1,3}) *+[:=.)-]? *+(.+)")
@@ -133,12 +135,14 @@ def is_row_of_numbers(row: Sequence[str]) -> bool:
 
 def widths_of_numbers(rows: Sequence[str], separator: str) -> Counter[int]:
     """How many rows of numbers have each number of cells."""
-    cut = (cells.split(row, separator) for row in rows)
+    marks = separator.replace(" ", " \t")
+    cut = (cells.split(row, separator) for row in rows if any(mark in row for mark in marks))
     return Counter(len(row) for row in cut if is_row_of_numbers(row))
 
 
+@lru_cache(maxsize=1000)
 def _is_unit(cell: str) -> bool:
-    if cells.is_number(cell) or len(cell) > 40 or re.search(r"\d{3}", cell):
+    if len(cell) > 40 or re.search(r"\d{3}", cell):
         return False
     if _OTHER_UNITS.fullmatch(cell) or units.parse_unit(cell) is not None:
         return True
@@ -238,8 +242,10 @@ class _Search:
                 _delimiter(self._line(index).rstrip(",;\t")) != " ",
             )
 
-        best = max(list(candidates)[-20:], key=rank, default=None)
-        return None if best is None else (best, candidates[best])
+        if len(candidates) < 2:
+            return next(iter(candidates.items()), None)
+        best = max(list(candidates)[-_MOST_CANDIDATES:], key=rank)
+        return best, candidates[best]
 
     def other_header(self) -> tuple[int, list[str]] | None:
         """The nearest line above the rows with a word for each column, whatever the words are."""

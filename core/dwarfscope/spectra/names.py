@@ -12,7 +12,9 @@ _WHOLE_NAMES = {
     r"|res_?pow(?:er)?|fwhm",
     "variance": r"stat",
 }
-_FLUX_WORDS = r"(?:log(?:10)?)?(?:flux\w*|fl|flx|flam\w*|fnu)"  # the other words are vaguer
+_NOT_THE_SOURCE = r"sky|background|bkg|continuum|model|telluric|raw|wave|lam"
+# The other words for a flux are vaguer.
+_FLUX_WORDS = rf"(?!{_NOT_THE_SOURCE})[a-z]*flux\w*|(?:log(?:10)?)?(?:fl|flx|flam\w*|fnu|snu)"
 # The first role whose pattern matches a word of the name is the column's.
 _WORDS = {
     "snr": r"snr|s2n|sn",
@@ -20,13 +22,14 @@ _WORDS = {
     "weight": r"wht|weights?",
     "covariance": r"cov|covar|covariance|correlation",
     "variance": r"(?:flux)?(?:var|variance)",
-    "error": r"(?:flux|flam|fnu|f|prop|y|stat)?(?:err|errs|errors?|unc|uncert\w*|sig|sigma|noise)"
-    r"|std|stdev|stddev|rms|e|[eds]_?(?:flux|flam\w*|fnu|f)|dy",
+    "error": rf"(?!{_NOT_THE_SOURCE})[a-z]*err(?:s|ors?)?|err(?:flux|flam|fnu)|er"
+    r"|(?:flux|flam|fnu|f|prop|y|stat)?(?:uncs?|uncert\w*|sig|sigma|noise)"
+    r"|sd|std|stdev|stddev|rms|e|[eds]_?(?:flux|flam\w*|fnu|snu|f)|dy",
     "quality": r"dq|qual|quality|flags?|mask|masked|bad|badpix|bpm|good|valid|gpm",
     "other": r"sky|background|bkgd?|continuum|model|telluric|order|ap|aperture\d*|raw"
     r"|contrast|ratio|bestfit|resid(?:uals?)?|template",
-    "flux": rf"{_FLUX_WORDS}|f|signal|spec|spectrum|intensity|counts?|sci|data|y",
-    "wavelength": r"(?:log(?:10)?|ln|air|vac)?(?:wave\w*|wl|wav|wvl|lam|lambda\w*)|awav"
+    "flux": rf"{_FLUX_WORDS}|f|signal|spec|spectrum|intensity|irradiance|counts?|sci|data|y",
+    "wavelength": r"(?:log(?:10)?|ln|air|vac)?(?:wave\w*|wl|wlen|wav|wvln?|lam|lambda\w*)|awav"
     r"|w|x|microns?|um|nm|angstroms?|freq|frequency|spectral",
     "pixel": r"pix|pixels?|index|idx|row|channel|unnamed|id|no|n",
 }
@@ -59,7 +62,7 @@ def words(name: str) -> list[str]:
     name = units.plain(name[:MAX_TITLE]).lower()
     name = re.sub(r"s/n|signal[ _-]to[ _-]noise", "snr", name)
     name = re.sub(r"inv(?:erse)?[ _-]?var(?:iance)?", "ivar", name)
-    return re.findall(r"[a-z]+\d*", name)
+    return re.findall(r"[a-z]+\d*", re.sub(r"delta[ _]?(?=flux)", "d", name))
 
 
 def role_of_word(word: str) -> str | None:

@@ -50,6 +50,23 @@ def _judge(windows: Array, width: int) -> Array:
     return is_narrow & (excess > np.maximum(_SIGMAS * noise, least))
 
 
+def _candidates(flux: Array, error: Array, width: int) -> Array:
+    """Where a run of pixels stands clear of both its neighbours, in padded arrays.
+
+    This quick test leaves few pixels for `_judge`, which counts them without the padding.
+    """
+
+    def shifted(values: Array, offset: int) -> Array:
+        return values[_FAR + offset : offset - _FAR - 1]
+
+    first, last = shifted(flux, 0), shifted(flux, width - 1)
+    before, after = shifted(flux, -1), shifted(flux, width)
+    above = np.minimum(first, last) - np.maximum(before, after)
+    below = np.minimum(before, after).clip(max=0) - np.maximum(first, last)
+    least_error = np.minimum(shifted(error, -1), shifted(error, width))
+    return np.flatnonzero(np.maximum(above, below) > _SIGMAS * least_error)
+
+
 def find_spikes(wavelength: Array, flux: Array, error: Array) -> Array:
     """Which pixels of a spectrum are isolated spikes.
 
@@ -59,13 +76,8 @@ def find_spikes(wavelength: Array, flux: Array, error: Array) -> Array:
     spike = np.zeros(len(flux), bool)
     padded = np.pad([wavelength, flux, error], ((0, 0), (_FAR, _FAR + 1)), mode="reflect")
     windows = sliding_window_view(padded, 2 * _FAR + 2, axis=1)
-    _, nearby, errors = windows
     for width in _SHOULDER:
-        inside, beside = nearby[:, _FAR : _FAR + width], nearby[:, [_FAR - 1, _FAR + width]]
-        above = inside.min(axis=1) - beside.max(axis=1)
-        below = np.minimum(beside.min(axis=1), 0) - inside.max(axis=1)
-        least_error = errors[:, _FAR - 3 : _FAR + width + 3].min(axis=1)
-        candidates = np.flatnonzero(np.maximum(above, below) > _SIGMAS * least_error)
+        candidates = _candidates(padded[1], padded[2], width)
         for start in range(0, len(candidates), _BATCH):
             batch = candidates[start : start + _BATCH]
             first = batch[_judge(windows[:, batch], width)]

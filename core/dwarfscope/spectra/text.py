@@ -161,6 +161,8 @@ def _starts_data(line: str, separator: str, width: int) -> bool:
     """Whether a line is a row of numbers, and not a title that happens to hold one."""
     row = cells.split(line.rstrip("\\ "), separator)
     only_numbers = any(map(is_number, row)) and all(is_number(c) or is_blank(c) for c in row)
+    if row[:3] == ["0", "1", "2"]:  # the headings that pandas gives to columns without names
+        return False
     fits = len(row) == width or (separator != " " and len(row) > 1)
     return fits and (is_row_of_numbers(row) or only_numbers)
 
