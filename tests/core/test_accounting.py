@@ -88,8 +88,9 @@ def test_a_real_gravity_spectrum_has_its_signal(data):
         (text_file([W, F, E], "wavelength,abmag,abmag_err"), "No flux column.*abmag"),
         (text_file([W, F, E], "# wavelength transmission sigma", " "), "No flux column"),
         (text_file([W, F, E], "a,b,c"), "No wavelength column.*a, b, c"),
+        (text_file([W, F], "# wavelength, flux\nlambda,contrast"), "is a contrast"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_what_may_not_be_the_flux_is_put_to_the_user(content, cause):
     with pytest.raises(InputError, match=cause):

@@ -328,6 +328,10 @@ def find_layout(lines: Sequence[str], kind: TableKind) -> Layout:
     if header is None:
         layout.titles = search.numbered_titles()
         header = None if layout.titles else search.other_header()
+    elif kind.by_position and kind.is_comment(lines[header[0]]):
+        other = search.other_header()  # a remark gives way to a header that stands below it
+        if other and other[0] > header[0] and not kind.is_comment(lines[other[0]]):
+            header = other
     if header is not None:
         index, titles = header
         separator = search.separator_under(index, titles)
