@@ -1,7 +1,7 @@
 """Weigh the results of every grid and method against each other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -125,14 +125,12 @@ def judge(case: Case, results: Sequence[Result]) -> Verdict:
     least = min(each.misfit for each in (*ranked, identity) if each)
     oddity = flags.oddity(case.observation, least)
     found = flags.of_data(case, ranked, least, oddity)
-    if any(flag["code"] == "f_nu" for flag in found):  # all else follows from the worse reading
-        adopted = replace(withheld("f_nu"), flags=[])
-        return Verdict(ranked, None, adopted, [flag for flag in found if flag["code"] == "f_nu"])
-    if reason := withholding.before_adopting(identity, ranked):
+    if reason := withholding.before_adopting(identity, ranked, found):
         adopted = withheld(reason)
         if identity and reason != "unjoined":
-            identity = identity.as_other() if identity.impostor else None
+            identity = identity.as_other() if identity.impostor and reason != "f_nu" else None
     else:
         adopted = adopt(case, ranked, weights(ranked), identity)
-    found += [flag for flag in adopted.flags if flag not in found]
+    codes = {flag["code"] for flag in found}
+    found += [flag for flag in adopted.flags if flag["code"] not in codes]
     return Verdict(ranked, identity, adopted, found, _binary(results), oddity)

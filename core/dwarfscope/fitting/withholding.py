@@ -6,7 +6,7 @@ import numpy as np
 
 from dwarfscope.fitting.flags import is_poor
 from dwarfscope.fitting.prepare import Case
-from dwarfscope.methods.result import Result
+from dwarfscope.methods.result import Flag, Result
 from dwarfscope.physics.classify import UNLIKE_ANY_STANDARD, misfit
 from dwarfscope.physics.kinds import Identity
 from dwarfscope.spectra.observation import Part
@@ -42,8 +42,17 @@ REASONS = {
 FLAGS = dict.fromkeys(("featureless", "giant", "hot"), "not_a_dwarf")  # the rest keep their names
 
 
-def before_adopting(identity: Identity | None, ranked: Sequence[Result]) -> str:
-    """The reason, if the data are not those of a dwarf; empty if they may be."""
+def before_adopting(
+    identity: Identity | None, ranked: Sequence[Result], flags: Sequence[Flag]
+) -> str:
+    """The reason, if the data as they were read are not a dwarf's; empty if they may be."""
+    reason = _unlike_a_dwarf(identity, ranked)
+    is_misread = any(flag["code"] == "f_nu" for flag in flags)
+    # A spectrum without bands has none in any unit. Every other reason may follow from the unit.
+    return "f_nu" if is_misread and reason != "featureless" else reason
+
+
+def _unlike_a_dwarf(identity: Identity | None, ranked: Sequence[Result]) -> str:
     other = identity.impostor if identity else None
     if other and other.what == "unjoined":
         return other.what
