@@ -1,7 +1,8 @@
 """Download the grids of the registry, check them and convert them."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 
 from dwarfscope._util.download import OFFLINE, obtain
 from dwarfscope._util.errors import InputError, unknown
@@ -51,3 +52,24 @@ def fetch_grid(name: str, samplings: Sequence[str] = ()) -> Steps[dict[str, Repo
     for grid in library.LIBRARY.samplings(name):  # what could not be mended is not "installed"
         library.checked(grid)
     return reports
+
+
+def fetch_grids(
+    wanted: Mapping[str, Sequence[str]],
+) -> Steps[tuple[dict[str, dict[str, Report]], str]]:
+    """`fetch_grid` for each name and its samplings, going on after a failure.
+
+    Returns the reports of the grids that were fetched, by name, and a message that names every
+    grid that failed and says why; the message is empty if none did.
+    """
+    reports, errors = {}, {}
+    for i, (name, samplings) in enumerate(wanted.items()):
+        try:
+            steps = fetch_grid(name, samplings)
+            reports[name] = yield from within(steps, i / len(wanted), (i + 1) / len(wanted))
+        except InputError as error:
+            errors[name] = str(error)
+    # Errors with one cause end in the same advice, which is given once, after the last of them.
+    sentences = re.split(r"(?<=\.) (?=[A-Z])", " ".join(errors.values()))
+    reasons = " ".join(reversed(dict.fromkeys(reversed(sentences))))
+    return reports, f"Could not fetch {', '.join(errors)}. {reasons}" if errors else ""

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from dwarfscope._util.errors import InputError
 from dwarfscope.fitting.settings import OPTIONS
 from dwarfscope_app.cli import options as opt
 from dwarfscope_app.cli.console import print_json, print_table, say, watch
@@ -39,18 +40,18 @@ def fetch(
     """Download grids, check them and install them."""
     import pooch
 
-    from dwarfscope.grids.fetch import fetch_grid
+    from dwarfscope.grids.fetch import fetch_grids
     from dwarfscope_app import wording
 
     pooch.get_logger().setLevel("WARNING")  # the progress bar says as much
-    for name in names:
-        reports = watch(fetch_grid(name, sampling or ()))
-        say(
-            *(
-                [line for s, r in reports.items() for line in wording.grid_report(f"{name} {s}", r)]
-                or [f"{name} is already installed."]
-            )
-        )
+    fetched, failures = watch(fetch_grids(dict.fromkeys(names, sampling or ())))
+    for name, reports in fetched.items():
+        for sampled, report in reports.items():
+            say(*wording.grid_report(f"{name} {sampled}", report))
+        if not reports:
+            say(f"{name} is already installed.")
+    if failures:
+        raise InputError(failures)
 
 
 @app.command("import")

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from dwarfscope._util.errors import InputError
 from dwarfscope._util.progress import Steps, within
-from dwarfscope.grids.fetch import fetch_grid
+from dwarfscope.grids.fetch import fetch_grids
 from dwarfscope.opacities import library, sampling
 from dwarfscope.opacities.starter import fetch_starter
 from dwarfscope_app import wording
@@ -13,40 +12,38 @@ from dwarfscope_app.visitor.state import State
 Wanted = Mapping[str, Sequence[str]]  # the samplings of each grid; none stands for all
 
 
-def fetch_many(wanted: Wanted) -> Steps[list[str]]:
-    """Fetch each grid that can be had, and say what became of each."""
-    lines, failed = [], []
-    for i, (name, samplings) in enumerate(wanted.items()):
-        try:
-            steps = fetch_grid(name, samplings)
-            reports = yield from within(steps, i / len(wanted), (i + 1) / len(wanted))
-            lines += [
-                wording.grid_report(f"{name} {s}", r)[0] for s, r in reports.items() if r.kept
-            ]
-        except InputError as error:
-            failed.append(str(error))
-    if failed and not lines:
-        raise InputError(failed[0])
-    return lines + failed[:1] or ["The download source has nothing more."]
+def _grids(wanted: Wanted) -> Steps[tuple[str, str]]:
+    """Fetch grids, and say what was installed and what failed."""
+    fetched, failures = yield from fetch_grids(wanted)
+    lines = [
+        wording.grid_report(f"{name} {sampling}", report)[0]
+        for name, reports in fetched.items()
+        for sampling, report in reports.items()
+        if report.kept
+    ]
+    return " ".join(lines), failures
 
 
-def _starter_set() -> Steps[list[str]]:
+def _starter_set() -> Steps[tuple[str, str]]:
     yield from within(fetch_starter(), 0, 0.4)
     yield from within(sampling.sampled(library.installed()), 0.4, 1)
-    return [wording.opacities_state(library.list_opacities())]
+    return wording.opacities_state(library.list_opacities()), ""
 
 
-async def _install(state: State, steps: Steps[list[str]]) -> bool:
-    lines = await state.runner.run(steps) if state.owner else None
-    if lines:
-        state.runner.say(" ".join(lines))
+async def _install(state: State, steps: Steps[tuple[str, str]]) -> bool:
+    outcome = await state.runner.run(steps) if state.owner else None
     state.library_version += 1
-    return bool(lines)
+    if outcome is None:
+        return False
+    installed, failures = outcome
+    said = f"{failures} {installed}".strip() or "The download source has nothing more."
+    state.runner.say(said, failed=bool(failures))
+    return not failures
 
 
 async def fetch(state: State, wanted: Wanted) -> bool:
     """Fetch grids, if this visitor may; False if that was refused, cancelled or failed."""
-    return await _install(state, fetch_many(wanted))
+    return await _install(state, _grids(wanted))
 
 
 async def fetch_opacities(state: State) -> bool:
