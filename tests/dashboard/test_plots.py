@@ -4,12 +4,12 @@ import holoviews as hv
 import numpy as np
 import pytest
 import xarray as xr
-from bokeh.models import Legend, Line
+from bokeh.models import Legend, Line, Scatter
 from bokeh.plotting import figure
 from helpers import ROOT
 from hypothesis import example, given
 from hypothesis import strategies as st
-from matplotlib.colors import to_hex
+from matplotlib.colors import rgb_to_hsv, to_hex, to_rgb
 from matplotlib.path import Path
 from samples import HOSTILE, real_pixels
 
@@ -92,6 +92,7 @@ def test_the_page_and_print_agree(name, benchmark_fit):
         assert (page.x_range.start, page.x_range.end) == pytest.approx(printed.get_xlim())
         assert (page.y_range.start, page.y_range.end) == pytest.approx(printed.get_ylim())
         assert (page.xaxis[0].axis_label or "") == printed.get_xlabel()
+        assert page.toolbar.active_scroll is None  # or the wheel would zoom, and not scroll
         lines = [r for r in page.renderers if isinstance(r.glyph, Line)]
         for line, same in zip(lines, printed.lines, strict=True):
             np.testing.assert_array_equal(line.data_source.data["y"], same.get_ydata())
@@ -151,3 +152,24 @@ def test_contours_hold_their_share_of_the_draws():
     x, y = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 4000).T
     held = [Path(outline).contains_points(np.c_[x, y]).mean() for outline in _contours(x, y)]
     assert held == pytest.approx([0.95, 0.68], abs=0.06)
+
+
+def test_the_benchmarks_axes_hold_every_point():
+    table = published.published().assign(grid="sand")
+    table[["median", "low", "high"]] *= 3
+    standards = table[table["parameter"] == "teff"].assign(name="L0 standard")
+    for plot in (
+        benchmarks.companions(table, "sand", "SAND"),
+        benchmarks.adopted(table.assign(method="adopted")),
+        benchmarks.sequence(standards, TITLES),
+    ):
+        for page in plots.to_bokeh(plot).select({"type": figure}):
+            marks = [r for r in page.renderers if isinstance(r.glyph, Scatter | Line)]
+            y = np.concatenate([mark.data_source.data["y"] for mark in marks])
+            assert page.y_range.start < np.nanmin(y) < np.nanmax(y) < page.y_range.end
+
+
+@pytest.mark.parametrize("other", ["sand", "lowz", "elfowl", "diamondback", "atmo2020pp"])
+def test_no_grid_that_is_fitted_beside_bt_settl_has_its_hue(other):
+    first, second = (rgb_to_hsv(to_rgb(grid_colour(name)))[0] for name in ("btsettl", other))
+    assert 360 * abs(first - second) > 35

@@ -12,11 +12,12 @@ from dwarfscope._util.quantities import label
 from dwarfscope.checks.benchmarks import COMPARED, SEQUENCE, expected, published
 from dwarfscope.physics.classify import TYPES
 from dwarfscope.physics.relations import FILIPPAZZO_SCATTER, type_relation
-from dwarfscope_app.plots.marks import areas, axes, bars, between, boxes, dots, tiled
+from dwarfscope_app.plots.marks import areas, axes, bars, between, boxes, dots, padded, tiled
 from dwarfscope_app.plots.palette import ACCENT, GREY, grid_colour
 from dwarfscope_app.plots.style import ink
 
 KEY = "Grey bars: expected. ● MCMC. □ RFR. × The paper's own values, where it used that grid."
+# The axes hold at least these, so that they seldom move while results arrive.
 _RANGES = {"teff": (500, 2600), "logg": (4.2, 6.1), "radius_rjup": (0.3, 3.3), "mh": (-0.7, 0.7)}
 _METHODS = {"mcmc": (-0.2, "circle"), "rfr": (0.2, "square")}  # each one's offset and marker
 
@@ -32,6 +33,13 @@ def _estimates(x: np.ndarray, rows: pd.DataFrame, colour: str, text: str, marker
         bars(x, rows["low"], rows["high"], colour, text),
         dots(x, rows["median"], colour, text, marker=marker, size=7),
     ]
+
+
+def _holding(least: Span, *tables: pd.DataFrame) -> Span:
+    """An axis range, widened to hold every estimate of some tables with its error bar."""
+    values = [table[["low", "median", "high"]].to_numpy(float) for table in tables]
+    low, high = padded(*values, np.mean(least), share=0.04)
+    return min(least[0], low), max(least[1], high)
 
 
 def _by_name(marks: list[Any], names: Sequence[str], y: str, ylim: Span, **options: Any) -> Any:
@@ -65,7 +73,10 @@ def companions(table: pd.DataFrame, grid: str, title: str) -> hv.Layout:
         else:
             options["xticks"] = {}
         marks = _companion_marks(table, grid, parameter)
-        plots.append(_by_name(marks, names, label(parameter), _RANGES[parameter], **options))
+        # Every grid's results count, so that the grids' columns have the same axes.
+        shown = table[table["method"].isin(list(_METHODS))], published()
+        ylim = _holding(_RANGES[parameter], *(t[t["parameter"] == parameter] for t in shown))
+        plots.append(_by_name(marks, names, label(parameter), ylim, **options))
     return tiled(plots, 1)
 
 
@@ -80,8 +91,8 @@ def adopted(table: pd.DataFrame) -> hv.Overlay:
     x = np.arange(len(truth))
     marks = [boxes(x - 0.4, -truth["error"], x + 0.4, truth["error"], GREY, alpha=0.5)]
     marks += _estimates(_places(rows, truth.index), rows, ACCENT, "", "circle")
-    y = "Adopted − expected Teff (K)"
-    return _by_name(marks, list(truth.index), y, (-260, 260), height=290, title=title, slant=40)
+    y, ylim = "Adopted − expected Teff (K)", _holding((-260, 260), rows)
+    return _by_name(marks, list(truth.index), y, ylim, height=290, title=title, slant=40)
 
 
 def sequence(table: pd.DataFrame, titles: Mapping[str, str]) -> hv.Overlay:
@@ -94,4 +105,7 @@ def sequence(table: pd.DataFrame, titles: Mapping[str, str]) -> hv.Overlay:
         rows = table[(table["grid"] == grid) & (table["parameter"] == "teff")]
         x = _places(rows, [f"{name} standard" for name in SEQUENCE]) + 0.2 * (i - 1)
         marks += _estimates(x, rows, grid_colour(grid), title, "circle")
-    return _by_name(marks, SEQUENCE, label("teff"), (400, 2700), x="Spectral type", height=360)
+    ylim = _holding(
+        (400, 2700), table[table["grid"].isin(list(titles)) & (table.parameter == "teff")]
+    )
+    return _by_name(marks, SEQUENCE, label("teff"), ylim, x="Spectral type", height=360)

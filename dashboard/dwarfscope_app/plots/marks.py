@@ -31,6 +31,11 @@ _TURNED = {"left": "bottom", "center": "center", "right": "top"}
 # size, and the letters that a handle and its spaces take.
 _LEGEND_SHARE, _LETTER_WIDTH, _HANDLE_LETTERS = 0.85, 0.58, 8
 _TOOLBAR = 30  # pixels
+# Bokeh lays a legend out in one row, however wide. This starts new rows at the frame's edge.
+_WRAPPING = """
+:host {max-width: 100%}
+.bk-grid {display: flex !important; flex-wrap: wrap; width: auto !important; row-gap: 0 !important}
+"""
 _STYLING = threading.Lock()  # HoloViews numbers all styles from one counter
 
 
@@ -212,6 +217,7 @@ def _finish_bokeh(facts: Options, colour: str, dark: bool, plot: Any, element: A
     for legend in figure.legend:
         if facts["legend"] == "above":
             legend.update(orientation="horizontal", location="top_left", spacing=12)
+            legend.stylesheets = [_WRAPPING]
             figure.center.remove(legend)
             figure.add_layout(legend, "above")
     dress(figure, colour, dark)

@@ -6,7 +6,7 @@ import zlib
 _GRIDS = {
     "diamondback": "#E69F00",
     "elfowl": "#CC79A7",
-    "sand": "#56B4E9",
+    "sand": "#B8442F",
     "btsettl": "#1F83C9",
     "atmo2020pp": "#009E73",
     "cholla": "#D55E00",
@@ -17,7 +17,7 @@ _GRIDS = {
     "morley2012": "#CC6677",
     "saumon2012": "#B08D57",
     "helios": "#C9B92E",
-    "lowz": "#6699CC",
+    "lowz": "#76B82A",
     "atmosphere": "#E8743B",
 }
 OTHERS = ("#AA4499", "#44AA99", "#CC6677", "#999933", "#8C7AE6", "#B08D57")

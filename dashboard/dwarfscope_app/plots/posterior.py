@@ -17,6 +17,7 @@ from dwarfscope_app.plots.marks import areas, axes, boxes, dots, joined, line, p
 from dwarfscope_app.plots.palette import GREY
 
 MAX_PARAMETERS = 7  # more cells than this are too small to read
+_MOST_INSIDE = 4  # entries of a legend that fit in the empty corner
 _ONE_LINE = 4  # beyond this many cells, a title takes two lines
 _DOTS = 450  # of each layer in each cell
 _BINS = 28
@@ -206,4 +207,5 @@ def corner_of(
         marks += geometry.contours(layer) if contours else []
         marks.append(line(**steps, width=1.5, name=f"histograms {layer.label}"))
     xlim, ylim = (-0.17 * size, size), (-0.15 * size, size)
-    return axes(marks, None, None, xlim, ylim, height=height, legend="inside", name="corner")
+    legend = "inside" if len(layers) <= _MOST_INSIDE else "above"
+    return axes(marks, None, None, xlim, ylim, height=height, legend=legend, name="corner")

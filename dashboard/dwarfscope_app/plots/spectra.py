@@ -32,6 +32,7 @@ from dwarfscope_app.plots.palette import GREY, INSTRUMENTS, grid_colour
 from dwarfscope_app.plots.style import WAVELENGTH, ink
 
 _MARGIN = 64  # room for the flux's ticks and label, so that the residuals line up beneath
+_LEGEND_ROW = 20  # pixels
 _OVERHANG = 1.01  # by which a band may pass the end of a plot
 _NARROW = 1.07  # ratio of a band's ends; on a wide plot the name of a narrower one would not fit
 
@@ -90,6 +91,11 @@ def _band(table: Array, scale: Scale, colour: str, label: str) -> hv.Polygons:
     return areas(outlines, colour, label)
 
 
+def _shortened(name: str) -> str:
+    """A file's name without its middle, since one object's files often differ only at the end."""
+    return name if len(name) <= 32 else f"{name[:11]}…{name[-20:]}"
+
+
 def spectrum(
     spectra: xr.Dataset | Sequence[xr.Dataset], masks: Sequence[Span] = (), *, height: int = 380
 ) -> hv.Overlay:
@@ -105,13 +111,17 @@ def spectrum(
     scale, marks = curves.scale_of(wavelength, flux, kind), []
     for i, (each, (x, flux, error)) in enumerate(zip(spectra, tables, strict=True)):
         colour = INSTRUMENTS[(i - 1) % len(INSTRUMENTS)] if i else ink()
-        name = ((len(spectra) == 1 and header.name_of(each)) or each.attrs["name"])[:48]
+        if len(spectra) == 1:
+            name = (header.name_of(each) or each.attrs["name"])[:48]
+        else:
+            name = f"{i + 1}. {_shortened(each.attrs['name'])}"
         x, flux, error = curves.thinned(x, flux / scale.unit, error / scale.unit)
         marks.append(_band(np.array([x, flux - error, flux + error]), scale, colour, name))
         marks.append(line(x, flux, colour, name))
         if len(bad := each["wavelength"].values[each["mask"].values]):
             few, level = bad[:: len(bad) // 1000 + 1], max(scale.low * 1.3, 0)
             marks.append(dots(few, level, "#D55E00", f"{len(bad):,} masked", marker="x", size=5))
+    height += _LEGEND_ROW * ((len(spectra) - 1) // 2)
     return spectral_axes(marks, wavelength, scale, masks, height=height)
 
 

@@ -42,6 +42,7 @@ def dress(plot: figure, colour: str, dark: bool) -> None:
     plot.update(background_fill_color=paper, border_fill_color=paper, outline_line_width=0)
     plot.output_backend = "canvas"  # HoloViews asks for WebGL, which only slows plots this small
     plot.toolbar.update(logo=None, autohide=True)
+    plot.toolbar.active_scroll = None  # the wheel scrolls the page, until its tool is chosen
     if plot.title:
         plot.title.update(text_color=colour, text_font_size="12.5px", text_font_style="normal")
     for grid in plot.grid:

@@ -8,12 +8,14 @@ from typing import Any
 import pandas as pd
 import param
 
+from dwarfscope._util.quantities import symbol
 from dwarfscope.checks import benchmarks
 from dwarfscope.fitting.settings import OPTIONS
 from dwarfscope_app.plots import benchmarks as plots
 from dwarfscope_app.plots.marks import Plot
 from dwarfscope_app.views.base import View
 from dwarfscope_app.widgets import ui
+from dwarfscope_app.widgets.benchmark_tables import companions_table, sequence_table
 from dwarfscope_app.widgets.sidebar import grid_titles
 
 
@@ -27,6 +29,10 @@ class BenchmarksView(View):
         recipes = {title: name for name, title in OPTIONS["recipe"].choices.items()}
         self.which = self.choice(ui.select("Objects", objects, width=200), "objects")
         self.recipe = self.choice(ui.select("Recipe", recipes, width=130), "benchmarked")
+        names = {symbol(name): name for name in benchmarks.COMPARED}
+        self.parameter = self.choice(ui.select("Parameter", names, width=130), "tabulated")
+        self.parameter.param.watch(self._show_table, "value")
+        self.numbers = ui.Html(css_classes=["benchmark-table"])
         self._tables: dict[tuple[str, ...], pd.DataFrame] = {}
         # These keep their plots while the next are drawn, so that the view does not blink.
         self.places: dict[str, Any] = defaultdict(lambda: ui.column(margin=0))
@@ -40,6 +46,17 @@ class BenchmarksView(View):
         self.fill(self.places[name], name, partial(define, *arguments))
         return self.places[name]
 
+    def _shown(self) -> tuple[pd.DataFrame, dict[str, str]]:
+        """The results so far for the present choices, and the title of each selected grid."""
+        table = self._tables.get(self._key(), benchmarks.published().iloc[:0])
+        return table, {name: grid_titles()[name] for name in self.state.form.usable_seats()}
+
+    def _show_table(self, *events: object) -> None:
+        if self.which.value == "sequence":
+            self.numbers.show(sequence_table(*self._shown()))
+        else:
+            self.numbers.show(companions_table(*self._shown(), self.parameter.value))
+
     @param.depends(
         "state.library_version",
         "which.value",
@@ -50,13 +67,15 @@ class BenchmarksView(View):
     )
     def draw(self) -> Sequence[Any]:
         """The chosen set of objects, on the seated grids."""
-        table = self._tables.get(self._key(), benchmarks.published().iloc[:0])
-        titles = {name: grid_titles()[name] for name in self.state.form.usable_seats()}
+        table, titles = self._shown()
+        self._show_table()
         self.recipe.disabled = self.which.value == "sequence"
         if self.which.value == "sequence":
             return [
                 ui.heading("The forest's Teff along the spectral sequence", "sequence"),
                 self._plot("sequence", plots.sequence, table, titles),
+                ui.heading("The temperatures, in K"),
+                self.numbers,
             ]
         columns = [self._plot(f"of {g}", plots.companions, table, g, titles[g]) for g in titles]
         return [
@@ -67,6 +86,8 @@ class BenchmarksView(View):
             ),
             ui.Html(plots.KEY),
             ui.wrapped(*(ui.share(290, each) for each in columns)),
+            ui.row(ui.heading("The values, with their 68% intervals"), self.parameter),
+            self.numbers,
         ]
 
     def _watch(self, key: tuple[str, ...], details: list[Any]) -> None:
@@ -75,6 +96,7 @@ class BenchmarksView(View):
             self._tables[key] = table
             if key == self._key() and key[0] == "companions" and self.in_sight:
                 self._plot("adopted", plots.adopted, table)
+                self._show_table()
             else:
                 self.invalidate()
 

@@ -16,7 +16,7 @@ from dwarfscope_app.wording import Facts
 _OF_AN_ATMOSPHERE = ("teff", "log_lbol", "radius_rjup", "logg", "co", "mh", "log_p_cloud")
 
 
-def _stacked(value: Mapping[str, float]) -> Markup:
+def stacked(value: Mapping[str, float]) -> Markup:
     """An estimate with its errors one above the other, as in a journal."""
     if "upper_limit" in value:
         return ui.tag("span", describe("", value).replace("-", "−"), style="estimate")
@@ -31,12 +31,12 @@ def _tile(name: str, value: Markup) -> Markup:
 
 
 def _figure(summary: Facts, name: str) -> Markup:
-    value = _stacked(summary["adopted"][name])
+    value = stacked(summary["adopted"][name])
     if name == "mass_mjup" and summary["mass_solutions"]:
         light, heavy = summary["mass_solutions"]
         shares = f"({light['share']:.0%}) or", f"({heavy['share']:.0%})"
         first, second = (ui.tag("span", text, style="aside") for text in shares)
-        value = _stacked(light) + first + _stacked(heavy) + second
+        value = stacked(light) + first + stacked(heavy) + second
     return _tile(name, value)
 
 
@@ -60,7 +60,7 @@ def atmosphere_figures(summary: Facts) -> Markup:
     found, rows = entry["parameters"], []
     gases = [name for name in found if name.startswith(VMR)]
     for names in ([name for name in _OF_AN_ATMOSPHERE if name in found], gases):
-        figures = [_tile(name, _stacked(found[name])) for name in names]
+        figures = [_tile(name, stacked(found[name])) for name in names]
         rows.append(ui.tag("div", *figures, style="figures"))
     lead = ui.tag("p", f"{entry['title']}, by {entry['method_title']}", style="lead")
     return lead + Markup().join(rows)
@@ -70,7 +70,7 @@ def _value(entry: Facts, name: str) -> str:
     if name not in entry["parameters"] or len(set(entry["parameters"][name].values())) == 1:
         return wording.value(entry, name)
     remark = wording.value(entry, name).partition(" (")[2].rstrip(")")
-    return _stacked(entry["parameters"][name]) + ui.tag("div", remark, style="muted small")
+    return stacked(entry["parameters"][name]) + ui.tag("div", remark, style="muted small")
 
 
 def _card(summary: Facts, grid: str, rank: int) -> Markup:
@@ -100,6 +100,6 @@ def layers_table(layers: Sequence[Layer], labels: Mapping[str, Quantity]) -> Mar
     """Each layer's estimate of some parameters."""
     rows = []
     for layer in layers:
-        cells = [_stacked(layer.estimate(n)) if n in layer.draws else "" for n in labels]
+        cells = [stacked(layer.estimate(n)) if n in layer.draws else "" for n in labels]
         rows.append([ui.dot(layer.colour, layer.label), *cells])
     return ui.table(["", *(own.label for own in labels.values())], rows)
