@@ -1,12 +1,15 @@
 """What a fit comes to, in the parts that the page, the terminal and the report all show."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import xarray as xr
+
 from dwarfscope._util.quantities import quantity
-from dwarfscope.fitting import sentences
+from dwarfscope.fitting import results, sentences
 from dwarfscope.fitting.flags import OF_A_GRID, OF_THE_DATA
+from dwarfscope.fitting.settings import Settings
 from dwarfscope_app import wording
 from dwarfscope_app.wording import Facts
 
@@ -113,26 +116,37 @@ def atmosphere_doubts(summary: Facts) -> list[Doubt]:
     return found
 
 
-def _basis(summary: Facts) -> list[str]:
+def missing_for_radius(settings: Settings, spectra: Sequence[xr.Dataset]) -> str:
+    """Which of "a magnitude" and "a parallax" a luminosity and a radius still need, in words."""
+    scales = {spectrum.attrs["scale"] for spectrum in spectra}
+    if settings.abs_mag or "absolute" in scales:
+        return ""
+    has_flux_scale = settings.mag or settings.photometry or "apparent" in scales
+    needs = {"a magnitude": has_flux_scale, "a parallax": settings.parallax}
+    return " and ".join(need for need, is_met in needs.items() if not is_met)
+
+
+def _basis(summary: Facts, missing: str) -> list[str]:
     adopted, binary = summary["adopted"], summary["binary"]
     said = [f"From {sentences.of_basis(summary)}." if "teff" in adopted else sentences.NO_TEFF]
-    if "log_lbol" not in adopted and not summary["cautions"]:
-        said.append("The other values need a magnitude and a parallax.")
+    if "log_lbol" not in adopted and missing:
+        said.append(f"The other values need {missing}.")
     grids = [f"{sentences.of_best(summary)}."]
     if binary and not binary["preferred"]:
         grids.append(binary["statement"])
     return [" ".join([*said, *summary["assumptions"]]), " ".join(grids)]
 
 
-def answer(summary: Facts) -> Answer:
-    """The answer of what `summarize` gives."""
+def answer(summary: Facts, fit: xr.DataTree | None = None) -> Answer:
+    """The answer of what `summarize` gives. With the fit, it also names any missing calibration."""
+    missing = missing_for_radius(results.settings_of(fit), results.spectra_of(fit)) if fit else ""
     found, best = doubts(summary), sentences.best_entry(summary)["title"]
     said = summary["cautions"]
     if reason := summary["adopted_from"].get("withheld"):
         title, rest = re.split(r"[.:] ", reason, maxsplit=1)
         basis, pressing = [rest[0].upper() + rest[1:]], [doubt for doubt in found if not doubt.of]
     else:
-        title, basis = sentences.of_type(summary) or "Not typed", _basis(summary)
+        title, basis = sentences.of_type(summary) or "Not typed", _basis(summary, missing)
         pressing = [doubt for doubt in found if not doubt.of or best in doubt.of]
         said = [*said, *summary["assumptions"]]
     if summary["velocity"]:

@@ -1,6 +1,6 @@
 import pytest
 from helpers import ROOT
-from samples import CASES
+from samples import CASES, real_pixels
 
 import dwarfscope
 from dwarfscope.fitting.flags import OF_A_GRID, OF_THE_DATA
@@ -91,3 +91,18 @@ def test_a_collapsed_posterior_is_flagged_and_a_fixed_teff_disagrees_with_nothin
     collapsed = answer(summary(known.spectrum(), mass=(5, 0.1), **options))
     assert "few_draws" in [doubt.code for doubt in collapsed.worries]
     assert summary(known.spectrum(), fixed="teff=2000", **options)["cautions"] == []
+
+
+@pytest.mark.parametrize(
+    ("scale", "given", "missing"),
+    [
+        ("relative", {}, "a magnitude and a parallax"),
+        ("relative", {"mag": "2MASS.J=13.4+-0.03"}, "a parallax"),
+        ("relative", {"parallax": "55+-1"}, "a magnitude"),
+        ("apparent", {}, "a parallax"),
+    ],
+)
+def test_the_answer_asks_only_for_what_is_missing(scale, given, missing):
+    spectrum = dwarfscope.make_spectrum(*real_pixels(), scale=scale)
+    fit = dwarfscope.fit(spectrum, grids="diamondback", methods="rfr", **given)
+    assert f"The other values need {missing}." in answer(dwarfscope.summarize(fit), fit).basis[0]

@@ -19,7 +19,7 @@ from dwarfscope.fitting.results import (
     leaf,
     observed_of,
     settings_of,
-    voided,
+    withheld,
 )
 from dwarfscope.fitting.settings import Settings
 from dwarfscope.grids.choose import NEAR_INFRARED
@@ -164,6 +164,17 @@ def draw_spectra(
     return model.wavelength, flux
 
 
+def why_no_magnitudes(fit: xr.DataTree, result: xr.DataTree | None = None) -> str:
+    """Why a result (by default the best) does not describe the object; empty if it may."""
+    facts = about(fit_nodes(fit, ranked=True)[0] if result is None else result)
+    code = about(leaf(fit, "adopted")).get("withheld_code")
+    # Too few wavelengths for a temperature still give magnitudes, and an atmosphere may fit
+    # where no grid does.
+    if code in (None, "unsupported") or (code == "unmatched" and is_retrieved(facts)):
+        return ""
+    return f"There are no magnitudes to predict. {withheld(fit)}"
+
+
 def synthetic_magnitudes(
     fit: xr.DataTree,
     filters: Sequence[str],
@@ -182,8 +193,8 @@ def synthetic_magnitudes(
     settings, facts = settings_of(fit), about(result)
     if system not in (None, "vega", "ab"):
         raise unknown("magnitude system", str(system), ("vega", "ab"))
-    if reason := voided(fit):
-        raise InputError(f"There are no magnitudes to predict. {reason}")
+    if reason := why_no_magnitudes(fit, result):
+        raise InputError(reason)
     check_same_model(result)
     modulus = 0.0
     if settings.parallax and about(leaf(fit, "observed"))["absolute"]:
@@ -209,7 +220,10 @@ def synthetic_magnitudes(
 
 
 def mystery(grid: str, snr: float, seed: int) -> tuple[xr.Dataset, dict[str, float | str]]:
-    """A simulated object that lies on the evolutionary tracks and in the grid, and its truth."""
+    """A simulated object that lies on the evolutionary tracks and in the grid, and its truth.
+
+    The truth holds the grid's parameters, ``radius_rjup``, ``log_lbol`` and ``age_gyr``.
+    """
     model, rng = whole_grid(grid), np.random.default_rng(seed)
     points = model.draw(3000, rng)
     ages = UNKNOWN.at(rng.uniform(size=len(points)))
@@ -222,4 +236,5 @@ def mystery(grid: str, snr: float, seed: int) -> tuple[xr.Dataset, dict[str, flo
     values = model.values(points[able[:1]]) | {"radius_rjup": evolved["radius_rjup"][able[:1]]}
     truth = {name: v[0].item() for name, v in values.items() if name not in model.fixed}
     spectrum = simulate(model, snr=snr, range=NEAR_INFRARED, seed=seed, **truth)
+    truth |= {"log_lbol": log_lbol[able[0]].item(), "age_gyr": ages[able[0]].item()}
     return spectrum.assign_attrs(name="Mystery object"), truth

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from dwarfscope._util.errors import InputError
 from dwarfscope._util.option import items
 from dwarfscope.fitting.results import atmosphere_of
-from dwarfscope.fitting.synthetic import synthetic_magnitudes
+from dwarfscope.fitting.synthetic import synthetic_magnitudes, why_no_magnitudes
 from dwarfscope_app import export, wording
 from dwarfscope_app.export import repeat
 from dwarfscope_app.views.base import View
@@ -106,7 +106,11 @@ class SaveView(View):
                     "here."
                 )
             ]
-        self._predict()
+        if reason := why_no_magnitudes(fit):
+            magnitudes = [ui.Html(ui.tag("p", reason, style="muted"))]
+        else:
+            magnitudes = [self.bands, self.magnitudes]
+            self._predict()
         return [
             ui.row(ui.heading("Download"), self.mark),
             *(self.rows if atmosphere_of(fit) is not None else self.rows[:-1]),
@@ -117,6 +121,5 @@ class SaveView(View):
                 css_classes=["repeat"],
             ),
             ui.heading("Synthetic magnitudes of the best fit"),
-            self.bands,
-            self.magnitudes,
+            *magnitudes,
         ]
