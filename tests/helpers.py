@@ -1,5 +1,6 @@
 """Servers and a browser for the tests and the benchmarks. Everything stays on this machine."""
 
+import asyncio
 import os
 import shutil
 import socket
@@ -28,6 +29,14 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
     return found
+
+
+async def shown(page, view):
+    """Open a view of a page with no browser, and wait for what it computes in the background."""
+    page.state.view = view
+    while page.views[view]._requests:
+        await asyncio.sleep(0.01)
+    return page.views[view]
 
 
 def listening(port):

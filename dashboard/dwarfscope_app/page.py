@@ -15,14 +15,18 @@ from dwarfscope_app.views.base import View
 from dwarfscope_app.visitor import access, address
 from dwarfscope_app.visitor.form import DEFAULTS
 from dwarfscope_app.visitor.kept import Keeping
-from dwarfscope_app.visitor.lessons import LESSONS
-from dwarfscope_app.visitor.state import MYSTERY, OWN_DATA, State
+from dwarfscope_app.visitor.record import MYSTERY, OWN_DATA
+from dwarfscope_app.visitor.state import State
 from dwarfscope_app.visitor.worksheet import first_format_path
 from dwarfscope_app.widgets import mends, ui
-from dwarfscope_app.widgets.frame import Address, Status, Tabs
+from dwarfscope_app.widgets.banner import Banner
+from dwarfscope_app.widgets.frame import Address, Logout, Status, Tabs
 from dwarfscope_app.widgets.sidebar import Sidebar
 
-_IN_THE_ADDRESS = ("view", "example", "dark", "choices", "lesson", "sources", "finished", "filters")
+_IN_THE_ADDRESS = (
+    *("view", "example", "dark", "choices", "lesson"),
+    *("sources", "corrections", "found", "finished", "filters"),  # these decide `Keeping.key`
+)
 _SHARED = {
     "components": {
         "MuiOutlinedInput": {
@@ -78,10 +82,8 @@ class Page(param.Parameterized):
         self._addressed = ""  # the view that the browser's address names, once it is ours to write
         self.views: dict[str, View] = {}
         self.tabs = Tabs(groups=GROUPS, active=state.view, margin=(0, 2), **ui.WIDE)
-        self.address = Address(self._go_back)
-        self.lesson, self.body = ui.Html(), ui.column(margin=(0, 4, 24, 4))
-        leave = ui.button("Leave the lesson", self._leave_lesson, size="small")
-        self.banner = ui.wrapped(ui.share(400, self.lesson), leave, margin=(0, 4))
+        self.address = Address(self._go_back, self.keeping.page_key, user)
+        self.banner, self.body = Banner(state), ui.column(margin=(0, 4, 24, 4))
         bar = ui.column(self.tabs, Status(state.runner), styles=_STICKY)
         self.frame = pmui.Page(
             title="dwarfscope",
@@ -90,6 +92,7 @@ class Page(param.Parameterized):
             favicon=ui.STATIC / "logo.svg",
             sidebar=[Sidebar(state).__panel__()],
             sidebar_width=300,
+            header=[Logout(user)] if user else [],
             main=[ui.column(bar, self.address, self.banner, self.body)],
             theme_config=_THEME,
             dark_theme=state.dark,
@@ -121,6 +124,8 @@ class Page(param.Parameterized):
         """The browser has drawn the page. ``key`` is that of the page that it reloaded, if any."""
         state, asked = self.state, self._query.get("example")
         await state.runner.ready.wait()
+        # The browser may not yet have been told that its last page had something to keep.
+        key = next(filter(self.keeping.holds, self.address.recent.split()), key)
         try:
             if key:
                 with pn.io.hold():
@@ -148,14 +153,9 @@ class Page(param.Parameterized):
         self._addressed = view if view in VIEWS else "Fit"
         self.state.view = self._addressed
 
-    def _leave_lesson(self, event: object) -> None:
-        if self.state.lesson:
-            self.state.load_example(self.state.example)
-            self.state.runner.say("The lesson is over, and your own settings are back.")
-
-    @param.depends("state.view", "state.lesson", watch=True)
+    @param.depends("state.view", watch=True)
     def _show_view(self) -> None:
-        name, lesson = self.state.view, LESSONS.get(self.state.lesson)
+        name = self.state.view
         with pn.io.hold():
             if name not in self.views:
                 self.views[name] = VIEWS[name](self.state)
@@ -163,11 +163,6 @@ class Page(param.Parameterized):
             self.views[name].refresh()
             if self.body.objects != (shown := [self.views[name].__panel__()]):
                 self.body.objects = shown
-            self.banner.visible = bool(lesson)
-            if lesson:
-                text = lesson.text if lesson.view == name else f"It is in the {lesson.view} view."
-                title = ui.tag("b", f"Lesson: {lesson.title}. ")
-                self.lesson.show(ui.tag("div", title, text, style="box small"))
 
     @param.depends(*(f"state.{name}" for name in _IN_THE_ADDRESS), watch=True)
     def _write_address(self, *events: object) -> None:

@@ -114,7 +114,7 @@ def test_a_lesson_sets_the_page_up_in_one_click_and_can_be_left(visit, number, s
     assert not re.search("binary|seed", tab.link("lesson="))
     tab.button("Leave the lesson").click()
     expect(tab.page.get_by_text("Lesson: ")).to_be_hidden()
-    expect(tab.page.locator(".also-set .ds")).to_have_text("Also set. Seed: 7")
+    expect(tab.page.locator(".also-set .ds")).to_have_text("Also set. Seed: 7; Test for a binary")
 
 
 def test_a_mystery_object_has_its_grid_and_nothing_of_a_lesson_and_travels_in_a_link(visit):
@@ -125,9 +125,9 @@ def test_a_mystery_object_has_its_grid_and_nothing_of_a_lesson_and_travels_in_a_
     expect(tab.page.locator(".also-set")).to_be_hidden()
     expect(tab.page.get_by_text("Lesson: ")).to_be_hidden()
     assert tab.page.get_by_text("simulated from").count() == 0
-    truths, link = [], tab.link("example=mystery", "view=Fit")
+    truths, link = [], tab.link("example=mystery", "view=Explore")
     for each in (visit(f"{link}&{QUICK}") for _ in range(2)):
-        each.run()
+        each.run("Reveal the answer")
         truths.append(each.see("It was simulated from Cholla with Teff =").inner_text())
     assert truths[0] == truths[1]
 

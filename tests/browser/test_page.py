@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from helpers import COMMAND, PANEL, ROOT, dashboard, free_port
+from helpers import COMMAND, PANEL, ROOT, dashboard, free_port, wait_until
 from playwright.sync_api import expect
 
 import dwarfscope
@@ -120,6 +120,20 @@ def test_a_link_from_explore_holds_its_sliders_pins_and_axes(visit):
     assert again.titled("Reduced χ²") == tab.titled("Reduced χ²")
 
 
+def reload_while_the_address_changes(tab, view):
+    """Open a view and reload at once, on a server that is slow to send the new page."""
+    held = []
+    tab.link("example=own")
+    tab.page.route("**/?*", lambda route: held.append(route), times=1)
+    with tab.page.expect_event("framenavigated", lambda frame: f"view={view}" in frame.url):
+        button = tab.page.get_by_role("tab", name=view)
+        button.evaluate("button => { location.reload(); button.click() }")
+    wait_until(lambda: tab.page.wait_for_timeout(0) or held)  # Playwright's events need a call
+    with tab.page.expect_event("load"):
+        held[0].continue_()
+    tab.wait_for_load()
+
+
 def test_a_reload_keeps_a_spectrum_and_its_fit_from_all_but_their_tab(visit):
     port = free_port()
     with dashboard(port=port) as (address, _):
@@ -134,6 +148,8 @@ def test_a_reload_keeps_a_spectrum_and_its_fit_from_all_but_their_tab(visit):
         for _ in range(2):
             tab.reload()
             expect(tab.figure()).to_have_text(teff)
+        reload_while_the_address_changes(tab, "Save")
+        expect(tab.figure()).to_have_text(teff)
         expect(tab.field("Parallax (mas)")).to_have_value("95+-1")
         expect(tab.page.get_by_text("Stale")).to_have_count(0)
         tab.page.goto(f"{address}?lesson=forest")
@@ -184,28 +200,46 @@ def test_a_class_reaches_the_server_by_its_origin_and_is_not_its_owner(visit):
 
 
 def test_a_login(visit, tmp_path):
-    (tmp_path / "credentials.json").write_text('{"student": "lithium"}')
+    (tmp_path / "credentials.json").write_text('{"student": "lithium", "<b>next": "lithium"}')
     port = free_port()
     options = "--basic-auth", str(tmp_path / "credentials.json"), "--cookie-secret", "s" * 32
     options += "--basic-login-template", str(ROOT / "dashboard" / "login.html")
     options += "--allow-websocket-origin", f"lab.localhost:{port}"
     address = f"http://lab.localhost:{port}/dashboard"
 
-    def log_in(page):
-        page.goto(address)
-        page.locator("input[name=username]").fill("student")
+    def log_in(page, user):
+        page.locator("input[name=username]").fill(user)
         page.locator("input[name=password]").fill("lithium")
         page.get_by_role("button", name="Log in").click()
         page.get_by_role("tablist").wait_for()
 
+    def arrive(page):
+        page.goto(address)
+        log_in(page, "student")
+
     with dashboard(PANEL, *options, port=port, DWARFSCOPE_ADMIN="0"):
-        tab = visit(QUICK, at=address, first=log_in)
+        tab = visit(QUICK, at=address, first=arrive)
         tab.run()
-        tab.figure().wait_for()
+        teff = tab.figure().text_content()
         tab.reload()
         tab.see("data and fit were kept")
         tab.open("Triage")
         assert tab.button("Open").count() == tab.button("Get Elf Owl and SAND").count() == 0
+        tab.link("view=Triage")
+        beside = visit(at=address, beside=tab)
+        tab.button("Log out").click()
+        beside.button("Log in").wait_for()
+        log_in(tab.page, "<b>next")
+        expect(tab.page.locator(".account span")).to_have_text("<b>next")
+        with tab.page.expect_request(address):
+            tab.page.evaluate("history.go(-2)")  # past the login form, to the student's address
+        tab.page.wait_for_url(re.compile("view=Fit"))
+        tab.see("Press Fit for this object")
+        expect(tab.combobox("Grid 2")).to_have_text("To suit the object")
+        expect(tab.status).to_have_text("")
+        tab.button("Log out").click()
+        log_in(tab.page, "student")
+        expect(tab.figure()).to_have_text(teff)
         tab.close()
 
 

@@ -4,6 +4,7 @@ import pytest
 from filelock import FileLock
 from helpers import dashboard, wait_until
 from playwright.sync_api import expect
+from samples import real_pixels, text_file
 
 ONE_GRID = "grid2=none&grid3=none"
 
@@ -27,6 +28,17 @@ def test_explore(visit):
     tab.choose("Grid", "Lacy & Burrows")
     tab.titled("One Jupiter radius")
     tab.page.get_by_role("combobox", name="cloud").wait_for()
+
+
+def test_the_spectrum_stays_in_sight_above_the_last_slider(visit):
+    tab = visit("view=Explore&v_explored=lacy2023", size=(1024, 620))
+    tab.wait_for_model("map")
+    tab.screen("map", 500, 4)  # which scrolls down
+    last = tab.page.locator(".view-explore .MuiSlider-root").last
+    last.evaluate("slider => slider.scrollIntoView({block: 'end'})")
+    spectrum = tab.page.locator(".view-explore .bk-Figure").first.bounding_box()
+    assert tab.status.bounding_box()["y"] < spectrum["y"]
+    assert spectrum["y"] + spectrum["height"] < last.bounding_box()["y"] < 620
 
 
 def test_the_matrix_of_all_pairs_opens_a_pair(visit):
@@ -74,6 +86,17 @@ def test_a_mask_switch_keeps_the_corrections_that_are_typed(visit):
     tab.field("Mask telluric bands").check()
     tab.wait_for_model("masks")
     expect(tab.field("Resolving power")).to_have_value("120")
+    expect(tab.page.locator(".reading")).to_contain_text("Resolving power120")  # with no button
+
+
+def test_a_long_legend_wraps(visit):
+    tab = visit("view=Data", size=(1024, 768))
+    wavelength, flux, error = real_pixels()
+    for i in range(3):
+        name = f"jw01386-o008_t008_nirspec_g140h-f100lp_x1d_{i}.csv"
+        tab.drop("add", (name, text_file([x[i::3] for x in (wavelength, flux, error)]).encode()))
+        tab.see(f"Read {name}")
+    expect(tab.page.locator(".bk-Legend .bk-item", has_text="x1d_2.csv")).to_be_in_viewport(ratio=1)
 
 
 def test_checks(visit):
@@ -98,6 +121,8 @@ def test_benchmarks(visit):
     tab.page.wait_for_function(
         "() => [...Bokeh.documents[0].all_models].some(m => /K RMS over 11/.test(m.text))"
     )
+    row = tab.page.locator(".benchmark-table tr", has_text="Gliese 570D")
+    expect(row).to_contain_text(re.compile(r"^Gliese 570D771\+18−18(\d{3,4}\+\d+−\d+){3}$"))
     tab.choose("Recipe", "Paper 1")  # which outlasts a slow browser's click
     tab.button("Fit them all").click()
     tab.button("Cancel").click()

@@ -4,7 +4,9 @@ import asyncio
 import re
 
 import numpy as np
+import panel_material_ui as pmui
 import pytest
+from helpers import shown
 
 import dwarfscope
 from dwarfscope._util.gases import formula
@@ -12,11 +14,14 @@ from dwarfscope._util.progress import finish
 from dwarfscope.checks.benchmarks import expected
 from dwarfscope.checks.evaluate import report
 from dwarfscope.fitting.explore import Explorer
+from dwarfscope.fitting.fitfile import fit_bytes
+from dwarfscope_app.page import Page
 from dwarfscope_app.plots.curves import BANDS
 from dwarfscope_app.views import VIEWS
 from dwarfscope_app.views.forest import like_the_fit
 from dwarfscope_app.visitor.lessons import LESSONS
 from dwarfscope_app.visitor.state import State
+from dwarfscope_app.widgets import ui
 
 
 def fitted(key, **changes):
@@ -136,3 +141,63 @@ def test_the_lesson_on_gravity():
     assert report(across)["r2"]["teff"] > 0.75
     assert report(across)["r2"]["logg"] < 0.35
     assert report(within)["r2"]["logg"] > 0.8
+
+
+def press(page, label):
+    buttons = page.frame.main[0].select(pmui.Button)
+    next(button for button in buttons if button.label == label).clicks += 1
+
+
+def test_the_lesson_on_gravity_starts_again_as_it_began_and_gives_the_controls_back(monkeypatch):
+    compared = []
+
+    async def compare(view, event=None):
+        compared.append((view.train.value, view.test.value, view.cut.value))
+
+    async def scene():
+        page = Page({"view": "Compare", "v_train": "cholla"}, owner=False)
+        view = page.views["Compare"]
+        for _ in range(2):
+            page.state.load_lesson("gravity")
+            await asyncio.sleep(0)
+            view.test.value = "diamondback"
+        press(page, "Leave the lesson")
+        return view.train.value, view.test.value, view.cut.value
+
+    monkeypatch.setattr(VIEWS["Compare"], "compare", compare)
+    assert asyncio.run(scene()) == ("cholla", "btsettl", False)
+    assert compared == [("diamondback", "btsettl", True)] * 2
+
+
+def test_the_lesson_on_molecules_starts_again_with_its_sliders_and_no_pins(starter):
+    async def scene():
+        page = Page({"lesson": "molecules"}, owner=False)
+        view = await shown(page, "Explore")
+        start = list(view.point)
+        view.sliders[1].value -= 2
+        view._settle()
+        view._pin(None)
+        page.state.load_lesson("molecules")
+        await shown(page, "Explore")
+        assert (view.point, view._pins) == (start, {})
+
+    asyncio.run(scene())
+
+
+def test_leaving_a_lesson_brings_back_the_visitors_object_and_fit(benchmark_fit):
+    async def scene():
+        page = Page({"view": "Learn"}, owner=False)
+        state = page.state
+        await state.upload("fit.nc", fit_bytes(benchmark_fit))
+        before = state.sources, state.finished, state.form.values()
+        for key in ("errors", "forest"):
+            state.load_lesson(key)
+        state.form.seed = "5"
+        state.view = "Data"
+        said = " ".join(pane.object for pane in page.frame.main[0].select(ui.Html))
+        assert "In the Data view, exclude 0.9:1.45" in said
+        press(page, "Leave the lesson")
+        assert state.finished is before[1]
+        assert (state.sources, state.form.values(), state.stale) == (before[0], before[2], False)
+
+    asyncio.run(scene())

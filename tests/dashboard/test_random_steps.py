@@ -2,9 +2,11 @@
 
 import asyncio
 import random
+from copy import deepcopy
 from urllib.parse import parse_qsl
 
 import pytest
+from helpers import shown
 from samples import real_pixels, text_file
 
 import dwarfscope
@@ -15,6 +17,7 @@ from dwarfscope_app.page import Page
 from dwarfscope_app.visitor import kept
 from dwarfscope_app.visitor.form import DEFAULTS, OF_THE_OBJECT, fields_of
 from dwarfscope_app.visitor.lessons import LESSONS
+from dwarfscope_app.visitor.lookup import look_up
 from dwarfscope_app.visitor.state import State
 
 QUICK = {"grid1": "diamondback", "grid2": "none", "grid3": "none", "methods": "rfr"}
@@ -27,10 +30,23 @@ TYPED = {
     "tracks": ["bobcat", "auto"],
 }
 FILES = {f"{n}.csv": text_file(real_pixels(f"{n} standard")).encode() for n in ("L5", "L7")}
+ADDED = {f"{n}.csv": text_file(real_pixels(f"{n} standard")).encode() for n in ("L4", "L6")}
+CORRECTIONS = {"snr": ["30", "many", ""], "resolving_power": ["120", ""]}
+STEPS = [
+    *("load", "junk", "type", "type", "fit", "fit", "fit", "interrupt", "open", "reload"),
+    *("add", "add", "remove", "correct", "correct", "look_up", "look_up", "rename"),
+    *("lesson", "lesson", "leave"),
+]
 
 
 class Visit:
-    """``own`` are the fields of the object, ``mine`` the visitor's, and ``lent`` replace some."""
+    """``own`` are the fields of the object, ``mine`` the visitor's, and ``lent`` replace some.
+
+    ``files`` has each file's corrections by its name, ``looked_up`` the fields that a lookup
+    filled, ``fitted`` the `inputs` of the last fit, and ``before`` all these before a lesson.
+    """
+
+    ACCOUNT = ("files", "own", "mine", "lent", "looked_up", "fitted")
 
     def __init__(self, seed):
         self.rng, self.saved, self.page = random.Random(seed), [], Page(QUICK, owner=False)
@@ -45,10 +61,27 @@ class Visit:
     def fields(self):
         return DEFAULTS | self.mine | self.lent | self.own
 
-    def turn(self, name, fields, fitted=False):
-        self.name, self.own = name, {k: v for k, v in fields.items() if k in OF_THE_OBJECT}
+    @property
+    def inputs(self):
+        return deepcopy((list(self.files.items()), self.fields))
+
+    @property
+    def is_misread(self):
+        return any(typed.get("snr") == "many" for typed in self.files.values())
+
+    @property
+    def can_fit(self):
+        fields = self.fields
+        is_absolute = fields["magnitude"] and fields["kind"] == "absolute"
+        has_flux = fields["magnitude"] or any(name.endswith(".csv") for name in self.files)
+        if fields["mass"] and not (is_absolute or (has_flux and fields["parallax"])):
+            return False
+        return bool(self.files) and fields["parallax"] != "far" and not self.is_misread
+
+    def turn(self, name, fields):
+        self.files, self.own = {name: {}}, {k: v for k, v in fields.items() if k in OF_THE_OBJECT}
         self.lent = {k: v for k, v in fields.items() if k not in OF_THE_OBJECT}
-        self.fitted = self.fields if fitted else None
+        self.looked_up, self.fitted, self.before = {}, None, None
 
     async def load(self):
         if (name := self.rng.choice([*FILES, "HN Peg B"])) in FILES:
@@ -73,15 +106,73 @@ class Visit:
             self.lent.pop(name, None)
             self.mine[name] = text
 
+    async def add(self):
+        if (name := self.rng.choice(list(ADDED))) not in [*self.files, *self.fitted_names]:
+            await self.state.upload(name, ADDED[name], add=True)
+            self.files[name] = {}
+
+    @property
+    def fitted_names(self):
+        return [name for name, _ in self.fitted[0]] if self.fitted else []
+
+    async def choose_file(self):
+        """Choose one of the files in the Data view, and return the view and the file's name."""
+        view, name = await shown(self.page, "Data"), self.rng.choice(list(self.files))
+        view.file.value = list(self.files).index(name)
+        return view, name
+
+    async def remove(self):
+        if self.files:
+            view, name = await self.choose_file()
+            view._remove(None)
+            del self.files[name]
+
+    async def correct(self):
+        if self.files:
+            view, name = await self.choose_file()
+            option = self.rng.choice(list(CORRECTIONS))
+            shown_text = view.inputs[option].value
+            assert shown_text.removesuffix(".0") == self.files[name].get(option, "")
+            if not view.inputs[option].disabled:  # as it is for a saved fit's spectra
+                view.inputs[option].value = text = self.rng.choice(CORRECTIONS[option])
+                self.files[name] = {
+                    k: v for k, v in (self.files[name] | {option: text}).items() if v
+                }
+
+    async def rename(self, name="Nobody"):
+        if name != self.fields["name"]:
+            self.own |= {k: "" for k, text in self.looked_up.items() if self.fields[k] == text}
+            self.looked_up = {}
+        self.state.form.name = self.own["name"] = name
+
+    async def look_up(self):
+        """Look up a name that is in the catalogue, or one that is not."""
+        await self.rename(name := self.rng.choice(["GJ 1001B", "Nemo"]))
+        before = self.fields
+        if self.files:  # or it would fill in photometry, which this account leaves out
+            await look_up(self.state)
+        filled = {k: v for k, v in self.state.form.values().items() if v != before[k]}
+        assert not filled or name != "Nemo"
+        assert not any(before[k] for k in filled if k != "band"), "a typed value was replaced"
+        self.own |= filled
+        self.looked_up |= {k: v for k, v in filled.items() if k != "band"}
+
     async def fit(self):
-        await self.state.run_fit()
-        if self.fields["parallax"] != "far":
-            self.fitted = self.fields
-            self.saved.append((self.name, self.fields, fit_bytes(self.state.finished)))
+        if self.files:
+            await self.state.run_fit()
+        if self.can_fit:
+            assert not self.state.runner.failed, self.state.runner.message
+            self.fitted = self.inputs
+            fit = fit_bytes(self.state.finished)
+            self.saved.append((list(self.files), self.fields, dict(self.looked_up), fit))
+            for spectrum, typed in zip(
+                results.spectra_of(self.state.finished), self.files.values(), strict=True
+            ):
+                assert dwarfscope.inspect(spectrum).get("options", {}).keys() >= typed.keys()
 
     async def interrupt(self):
         """Cancel a fit, or turn to another object, once it has shown a stage."""
-        if self.fields["parallax"] == "far":
+        if not self.can_fit:
             return
         state, methods = self.state, self.fields["methods"]
         state.form.methods = "rfr,mcmc,naive"
@@ -100,17 +191,27 @@ class Visit:
         await running
 
     async def lesson(self):
+        """Start a lesson, which may be the one that is open."""
         lesson = LESSONS[key := self.rng.choice(["forest", "errors"])]
+        before = self.before or {name: deepcopy(getattr(self, name)) for name in self.ACCOUNT}
         self.state.load_lesson(key)
         self.state.view = "Grids"  # which starts no work of its own
         example = fields_of(dwarfscope.example(lesson.example).options)
         self.turn(lesson.example, DEFAULTS | lesson.fields | example)
+        self.before = before
+
+    async def leave(self):
+        self.state.leave_lesson()
+        vars(self).update(self.before or {}, before=None)
 
     async def open(self):
         if self.saved:
-            name, fields, data = self.rng.choice(self.saved)
+            names, fields, looked_up, data = self.rng.choice(self.saved)
             await self.state.upload("saved.nc", data)
-            self.turn(name, fields | ({} if fields["magnitude"] else {"kind": "apparent"}), True)
+            unused = {} if fields["magnitude"] else {"kind": "apparent", "band": "2MASS.J"}
+            self.turn(names[0], fields | unused)
+            self.files, self.looked_up = {name: {} for name in names}, dict(looked_up)
+            self.fitted = self.inputs
 
     async def reload(self):
         old = self.page
@@ -127,13 +228,13 @@ class Visit:
 
     def check(self):
         state = self.state
-        assert [source.name for source in state.sources] == [self.name]
+        assert [source.name for source in state.sources] == list(self.files)
         assert state.form.values() == self.fields
         assert state.fit is state.finished
         assert (state.fit is None) == (self.fitted is None)
         if state.fit is not None:
-            assert [s.attrs["name"] for s in results.spectra_of(state.fit)] == [self.name]
-            assert state.stale == (self.fitted != self.fields)
+            assert [s.attrs["name"] for s in results.spectra_of(state.fit)] == self.fitted_names
+            assert state.stale == (self.fitted != self.inputs)
             assert state.stale or results.settings_of(state.fit) == state.settings()
 
 
@@ -142,22 +243,10 @@ def test_no_value_passes_to_another_object_and_no_stale_result_is_unmarked(seed)
     async def scene():
         visit, taken = Visit(seed), []
         await visit.page.arrive("")
-        steps = [
-            "load",
-            "junk",
-            "type",
-            "type",
-            "fit",
-            "fit",
-            "interrupt",
-            "lesson",
-            "open",
-            "reload",
-        ]
-        for step in visit.rng.choices(steps, k=60):
+        for step in visit.rng.choices(STEPS, k=80):
             taken.append(step)
-            await getattr(visit, step)()
             try:
+                await getattr(visit, step)()
                 visit.check()
             except AssertionError as error:
                 raise AssertionError(f"after {taken}") from error

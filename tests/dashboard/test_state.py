@@ -2,6 +2,7 @@ import asyncio
 import re
 from urllib.parse import parse_qsl
 
+import numpy as np
 import pytest
 from samples import real_pixels, text_file
 from scenes import drawn
@@ -10,13 +11,15 @@ import dwarfscope
 from dwarfscope import InputError, Settings
 from dwarfscope._util.progress import finish
 from dwarfscope.fitting.fitfile import fit_bytes
-from dwarfscope_app import export
+from dwarfscope_app import cli, export
 from dwarfscope_app.page import Page
 from dwarfscope_app.views import VIEWS
 from dwarfscope_app.views.forest import like_the_fit
 from dwarfscope_app.visitor import access, address
-from dwarfscope_app.visitor.form import Form, spelled
+from dwarfscope_app.visitor.form import FIELDS, Form, spelled
+from dwarfscope_app.visitor.lookup import look_up
 from dwarfscope_app.visitor.state import State
+from dwarfscope_app.widgets.fetching import fetch
 
 SPECTRUM = text_file(real_pixels()).encode()
 
@@ -47,9 +50,9 @@ EVERYTHING = {
 }
 
 
-def replace_by_adding(state):
-    asyncio.run(state.upload("new.csv", SPECTRUM, add=True))
+def remove_and_drop(state):
     state.remove(state.sources[0])
+    asyncio.run(state.upload("new.csv", SPECTRUM))
 
 
 @pytest.mark.parametrize(
@@ -57,9 +60,9 @@ def replace_by_adding(state):
     [
         lambda state: asyncio.run(state.upload("new.csv", SPECTRUM)),
         lambda state: state.load_example("L5 standard"),
-        replace_by_adding,
+        remove_and_drop,
     ],
-    ids=["drop", "example", "add and remove"],
+    ids=["drop", "example", "remove and drop"],
 )
 def test_a_new_object_has_nothing_of_the_last_ones(state, turn):
     state.form.param.update(EVERYTHING, seed="7")
@@ -235,3 +238,92 @@ def test_a_link_made_in_a_lesson_opens_the_view_that_it_was_made_in():
     assert page.state.view == "Posterior"
     page.state.view = "Fit"
     assert Page(dict(parse_qsl(address.of(page.state)[1:])), owner=False).state.view == "Fit"
+
+
+def test_choosing_an_example_says_what_was_cleared():
+    page = Page({"parallax": "50+-1"}, owner=False)
+    page.frame.sidebar[0][1].value = "HN Peg B"
+    assert "cleared: parallax." in page.state.runner.message
+
+
+@pytest.mark.parametrize("is_looked_up", [True, False], ids=["failed lookup", "no lookup"])
+def test_looked_up_values_do_not_pass_to_another_name(is_looked_up):
+    async def scene():
+        state = State()
+        await state.upload("mine.fits.gz", dwarfscope.example("Gliese 570D").data)
+        state.form.param.update(name="Gl 570 D", parallax="170+-1")
+        await look_up(state)
+        state.form.name = "Gliese 570D"  # the same object
+        assert state.form.magnitude == "15.324+-0.048"
+        state.form.name = "Nemo"
+        if is_looked_up:
+            await look_up(state)
+        return state
+
+    state = asyncio.run(scene())
+    assert (state.form.magnitude, state.form.parallax, state.found) == ("", "170+-1", {})
+    said = "nothing called 'Nemo'" if is_looked_up else "Gliese 570D were cleared: magnitude."
+    assert said in state.runner.message
+
+
+def test_a_new_name_clears_looked_up_photometry_but_not_typed_bands():
+    state = State()
+    state.form.name = "0415-0935"
+    asyncio.run(look_up(state))
+    state.form.photometry += "\nWISE.W2=12.26+-0.03"
+    state.form.name = "Nemo"
+    assert (state.form.photometry, state.form.parallax) == ("WISE.W2=12.26+-0.03", "")
+
+
+@pytest.mark.parametrize("typed", ["bright", "15.3 furlongs", "2MASS.J=15.32+-0.05"])
+def test_the_magnitude_field_takes_the_examples_that_its_error_gives(typed):
+    fault = Form(magnitude=typed).faults({})["magnitude"]
+    examples = re.findall(r"(?:such as|as in) (\S+?)[,.](?: |$)", fault)
+    assert examples
+    assert [Form(magnitude=example).faults({}) for example in examples] == [{}] * len(examples)
+
+
+def test_every_field_takes_its_placeholder():
+    for name, option in FIELDS.items():
+        if option.example:
+            assert Form(**{name: option.example}).faults({}) == {}, name
+
+
+def test_save_gives_no_magnitudes_for_a_galaxy():
+    wavelength = np.linspace(0.9, 2.4, 300)
+    galaxy = dwarfscope.make_spectrum(wavelength, wavelength**-1.5, 0.01 * wavelength**-1.5)
+    fit = dwarfscope.fit(galaxy, grids="diamondback", methods="rfr")
+    with pytest.raises(InputError, match="no magnitudes to predict"):
+        dwarfscope.synthetic_magnitudes(fit, ["2MASS.J"])
+    text = drawn("Save", fit)[1]
+    assert "There are no magnitudes to predict" in text
+    assert "(Vega)" not in text
+
+
+def test_every_grid_that_cannot_be_fetched_is_reported(home, capsys):
+    state = State(owner=True)
+    asyncio.run(fetch(state, {"elfowl": (), "sand": ()}))
+    with pytest.raises(SystemExit):
+        cli.main(["grids", "fetch", "elfowl", "diamondback", "sand"])
+    printed = capsys.readouterr()
+    assert state.runner.failed
+    assert "diamondback" in printed.out
+    for said in (state.runner.message, printed.err):
+        assert "no file of elfowl" in said
+        assert "no file of sand" in said
+        assert said.count("The bundled grids work without it") == 1
+
+
+def test_a_reload_finds_a_file_whose_key_had_not_reached_the_browser():
+    async def scene():
+        first = Page({}, owner=False)
+        await first.arrive("")
+        await first.state.upload("new.csv", SPECTRUM)
+        first.close()
+        # The second page is itself reloaded before it has restored anything.
+        second, third = Page({}, owner=False), Page({}, owner=False)
+        third.address.recent = f"{second.keeping.page_key} {first.keeping.page_key}"
+        await third.arrive("")
+        return third.state
+
+    assert [source.name for source in asyncio.run(scene()).sources] == ["new.csv"]

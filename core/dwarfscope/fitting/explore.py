@@ -48,7 +48,8 @@ class Explorer:
             self.model = free or whole_grid(grid, settings.range)
             self.wavelength = self.model.wavelength
 
-    def _reduced(self, points: Array) -> Array:
+    def reduced_chi2(self, points: Array) -> Array:
+        """Reduced χ² of each point's model against the data; NaN outside the grid."""
         assert self.likelihood is not None
         chi2 = np.concatenate(
             [self.likelihood.solve(points[i : i + 256]).chi2 for i in range(0, len(points), 256)]
@@ -61,7 +62,7 @@ class Explorer:
         points = self.model.nodes
         if self.likelihood is None:
             return self.model.most_central(points)
-        return points[np.nanargmin(self._reduced(points))]
+        return points[np.nanargmin(self.reduced_chi2(points))]
 
     def at(self, point: Array) -> Look:
         """The model at a point, scaled to the data."""
@@ -75,7 +76,7 @@ class Explorer:
     def _scaled(self, point: Array) -> Look:
         if self.likelihood is None:
             return Look(self.model.spectra(point[None])[0] * JUPITER_DILUTION)
-        if np.isnan(chi2 := self._reduced(point[None])[0]):
+        if np.isnan(chi2 := self.reduced_chi2(point[None])[0]):
             return Look(np.full(len(self.wavelength), np.nan))
         solution = self.likelihood.solve(point[None])
         radius = solution.values.get("radius_rjup", [np.nan])[0]
@@ -90,5 +91,5 @@ class Explorer:
         points = np.tile(point, (MAP_SIZE**2, 1))
         points[:, columns] = np.column_stack([mesh.ravel() for mesh in np.meshgrid(*axes)])
         return xr.DataArray(
-            self._reduced(points).reshape(MAP_SIZE, MAP_SIZE), {"y": axes[1], "x": axes[0]}
+            self.reduced_chi2(points).reshape(MAP_SIZE, MAP_SIZE), {"y": axes[1], "x": axes[0]}
         )

@@ -130,9 +130,11 @@ class Chi2Map:
     def __init__(self) -> None:
         ranges = {"x_range": models.Range1d(), "y_range": models.Range1d()}
         plot = self.figure = canvas("", "", height=250, name="map", **ranges)
+        plot.xaxis[0].ticker.desired_num_ticks = 4  # the map is narrow in a small window
         self._colours = models.LogColorMapper(palette=Cividis256[::-1], nan_color="rgba(0,0,0,0)")
         self._image = ColumnDataSource({key: [] for key in ("image", "x", "y", "dw", "dh")})
         self._marker = ColumnDataSource({"x": [], "y": []})
+        self._names: Sequence[str] = ()
         plot.image("image", "x", "y", "dw", "dh", source=self._image, color_mapper=self._colours)
         look = {"size": 12, "fill_color": "white", "line_color": "black", "line_width": 2}
         plot.scatter("x", "y", source=self._marker, **look)
@@ -155,4 +157,12 @@ class Chi2Map:
         self.figure.x_range.update(start=left, end=right)
         self.figure.y_range.update(start=bottom, end=top)
         self.figure.xaxis.axis_label, self.figure.yaxis.axis_label = map(label, names)
-        self._marker.data = {"x": place[:1], "y": place[1:]}
+        self._marker.data, self._names = {"x": place[:1], "y": place[1:]}, names
+
+    def values_at(self, x: float | None, y: float | None) -> dict[str, float]:
+        """The two parameters at a click; nothing if it was on an axis or the colour bar."""
+        across, up = self.figure.x_range, self.figure.y_range
+        if x is None or y is None or not self._names:
+            return {}
+        is_inside = across.start <= x <= across.end and up.start <= y <= up.end
+        return dict(zip(self._names, (x, y), strict=True)) if is_inside else {}

@@ -182,13 +182,16 @@ class View(pn.viewable.Viewer):
 
     def choice(self, widget: Any, key: str) -> Any:
         """A control whose value lives in the address, and that a lesson can set."""
+        default = widget.value
 
-        def show(choices: dict[str, Any]) -> None:
-            if key in choices and str(choices[key]) != str(widget.value):
-                widget.value = _allowed(widget, str(choices[key]))
+        def show(before: Mapping[str, Any]) -> None:
+            if key in self.state.choices or key in before:  # a lesson takes its choices away again
+                wanted = str(self.state.choices.get(key, default))
+                if wanted != str(widget.value):
+                    widget.value = _allowed(widget, wanted)
 
-        show(self.state.choices)
-        pn.bind(show, self.state.param.choices, watch=True)
+        show({})
+        self.state.param.watch(lambda event: show(event.old), "choices")
         chosen = "value_throttled" if "value_throttled" in widget.param else "value"
         pn.bind(lambda value: self.remember(**{key: value}), widget.param[chosen], watch=True)
         return widget

@@ -102,7 +102,7 @@ class CompareView(View):
         recipe = "paper" if is_enlarged else self.recipe.value
         self.recipe.param.update(value=recipe, disabled=is_enlarged)
 
-    @param.depends("state.lesson", watch=True)
+    @param.depends("state.turns", watch=True)
     def _begin_lesson(self) -> None:
         if self.state.lesson == "gravity":
             pn.state.execute(self.compare)

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import panel as pn
 import panel_material_ui as pmui
 import param
+from markupsafe import Markup
 
 from dwarfscope._util.errors import InputError
 from dwarfscope._util.option import MAX_TEXT, check_length, items
@@ -22,7 +22,7 @@ from dwarfscope.spectra.table import MAX_BYTES
 from dwarfscope_app import wording
 from dwarfscope_app.views.base import View
 from dwarfscope_app.views.fit import loaded_spectrum
-from dwarfscope_app.visitor.source import Source
+from dwarfscope_app.visitor.source import WITHOUT_FILE, Source
 from dwarfscope_app.widgets import ui
 from dwarfscope_app.widgets.dropper import Dropper
 from dwarfscope_app.widgets.fields import faults, field
@@ -32,29 +32,53 @@ _MAX_FILTERS = 20
 _MAX_NOTES = 50
 
 
+def _how_it_was_read(source: Source, error: str) -> Markup:
+    """What was made of a file, and why its last reading failed if it did."""
+    if source.spectrum is None:
+        advice = "This file could not be read as it is. Give what it lacks, and read it again."
+        said = ui.tag("p", advice, style="bad")
+    else:
+        facts = inspect(source.spectrum)
+        columns = "All columns", ", ".join(facts.get("available_columns", ()))
+        said = ui.table([], [*wording.reading(facts), columns]) + ui.notes(facts["notes"])
+    if not source.has_file:
+        said += ui.tag("p", WITHOUT_FILE, style="muted")
+    return said + ui.tag("p", wording.on_the_page(error), style="bad")
+
+
 class DataView(View):
     """Everything about the input."""
 
     title = "Data"
 
     def build(self) -> Sequence[Any]:
-        state, self._chosen = self.state, 0
+        state = self.state
+        self._listed: list[object] = []  # the `Source.key` of each file in the list
+        self._chosen: object = None  # one of those
         self.file = ui.select("File", {"": 0}, width=260)
         pn.bind(self._choose, self.file, watch=True)
         self.inputs = {name: ui.control(option) for name, option in READING.items()}
+        for name, widget in self.inputs.items():
+            pn.bind(self._correct, name, widget, watch=True)
         self.presets = {name: ui.switch(label) for name, label in _PRESETS.items()}
         for name, widget in self.presets.items():
             pn.bind(self._toggle, name, widget, watch=True)
         masks = ui.share(400, ui.row(field(state, "range"), field(state, "exclude")))
         switches = ui.wrapped(masks, *self.presets.values())
         self.masks = ui.column(switches, faults(state, "range", "exclude"))
-        self._corrected: Source | None = None  # the one whose options the corrections began as
-        fields = list(self.inputs.values())
-        again = ui.button("Read again", self._reread, primary=True)
-        self.corrections = ui.share(
+        fields = [self.inputs[name] for name, option in READING.items() if not option.is_switch]
+        self.again = ui.button("Read again", self._reread, primary=True)
+        corrections = ui.share(
             330,
             *(ui.row(*fields[i : i + 2]) for i in range(0, len(fields), 2)),
-            ui.row(again, ui.button("Remove this file", self._remove)),
+            *(self.inputs[name] for name, option in READING.items() if option.is_switch),
+            ui.row(self.again, ui.button("Remove this file", self._remove)),
+        )
+        # These stay on the page when it is redrawn, so that a field keeps the focus and its text.
+        self.plot, self.facts = ui.column(margin=0), ui.Html(css_classes=["reading"])
+        self.reading = ui.column(
+            ui.heading("How the file was read", "reading"),
+            ui.wrapped(ui.share(330, self.file, self.facts), corrections),
         )
         typed = pmui.TextAreaInput(
             label="Photometry, one band per line",
@@ -85,54 +109,46 @@ class DataView(View):
         self.more = ui.column(heading, ui.wrapped(ui.share(300, *bands), drops))
         return []
 
-    def _sources(self) -> list[Source]:
-        return [*([self.state.unread[0]] if self.state.unread else []), *self.state.sources]
+    def _source(self) -> Source | None:
+        """The file that is chosen in the list."""
+        return next((source for source in self.state.files if source.key is self._chosen), None)
+
+    def _typed(self, source: Source) -> dict[str, str | bool]:
+        return source.typed_options() | dict(self.state.corrections.get(source.key, {}))
+
+    def _list_files(self) -> Source:
+        """Offer the object's files, and return the chosen one: at first, the newest."""
+        files = self.state.files
+        keys = [source.key for source in files]
+        if keys[-1] not in self._listed or self._chosen not in keys:
+            self._chosen = keys[-1]
+        self._listed, chosen = keys, keys.index(self._chosen)
+        ui.offer(self.file, {f"{i + 1}. {s.name[:60]}": i for i, s in enumerate(files)}, chosen)
+        return files[chosen]
 
     @param.depends(
         "state.sources", "state.unread", "state.misread", "state.form.range", "state.form.exclude"
     )
     def draw(self) -> Sequence[Any]:
         """The plot with its masks, then the chosen file's reading."""
-        excluded, sources = items(self.state.form.exclude), self._sources()
+        excluded = items(self.state.form.exclude)
         for name, widget in self.presets.items():
             widget.value = name in excluded
-        if not sources:
-            return [loaded_spectrum(self), self.more]
-        self._chosen = 0 if self.state.unread else min(self._chosen, len(sources) - 1)
-        ui.offer(
-            self.file, {f"{i + 1}. {s.name[:60]}": i for i, s in enumerate(sources)}, self._chosen
-        )
-        source = sources[self._chosen]
-        if source is not self._corrected:
-            self._corrected = source
-            for name, widget in self.inputs.items():
-                widget.value = "".join(READING[name].entries(source.options.get(name)))
-        if source.spectrum is None:
-            said = ui.tag(
-                "p",
-                "This file could not be read as it is. Give what it lacks, and read it again.",
-                style="bad",
-            )
-        else:
-            facts = inspect(source.spectrum)
-            lines = [
-                *wording.reading(facts),
-                ("All columns", ", ".join(facts.get("available_columns", ()))),
-            ]
-            said = ui.table([], lines) + ui.notes(facts["notes"])
-        if self.state.misread:
-            said += ui.tag("p", wording.on_the_page(self.state.misread), style="bad")
-        shown = ui.share(330, self.file, ui.Html(said, css_classes=["reading"]))
-        reading = [
-            ui.heading("How the file was read", "reading"),
-            ui.wrapped(shown, self.corrections),
-        ]
-        plot = [loaded_spectrum(self), self.masks]
-        return [*reading, *plot, self.more] if self.state.unread else [*plot, *reading, self.more]
+        self.plot.objects = [loaded_spectrum(self)]
+        if not self.state.files:
+            return [self.plot, self.more]
+        source = self._list_files()
+        for name, value in self._typed(source).items():
+            self.inputs[name].param.update(value=value, disabled=not source.has_file)
+        self.again.disabled = not source.has_file
+        self.facts.show(_how_it_was_read(source, self.state.misread.get(source.key, "")))
+        if self.state.unread:
+            return [self.reading, self.plot, self.masks, self.more]
+        return [self.plot, self.masks, self.reading, self.more]
 
     def _choose(self, index: int) -> None:
-        if index != self._chosen:
-            self._chosen, self.state.unread = index, None
+        if not self._drawing and index in range(len(self._listed)):
+            self._chosen = self._listed[index]
             self.invalidate()
 
     def _toggle(self, name: str, on: bool) -> None:
@@ -141,21 +157,21 @@ class DataView(View):
             others = [item for item in excluded if item != name]
             self.state.form.exclude = ", ".join([*others, name] if on else others)
 
+    def _correct(self, name: str, value: str | bool | None) -> None:
+        """Apply a correction at once; but a refused file may need several, and waits for them."""
+        source, value = self._source(), "" if value is None else value
+        if source and value != self._typed(source)[name]:
+            self.state.correct(source, **{name: value})
+            if source.spectrum is not None:
+                pn.state.execute(partial(self.state.apply_corrections, source))
+
     async def _reread(self, event: object) -> None:
-        source = self._sources()[self._chosen]
-        texts = {name: (widget.value or "").strip() for name, widget in self.inputs.items()}
-        try:
-            options = {name: READING[name].read(text) for name, text in texts.items() if text}
-        except InputError as error:
-            self.state.misread = str(error)
-            return
-        if source.spectrum is None:
-            await self.state.read(replace(source, options=options), add=self.state.unread[1])
-        else:
-            await self.state.read(replace(source, options=options), instead_of=source)
+        if source := self._source():
+            await self.state.read_again(source)
 
     def _remove(self, event: object) -> None:
-        self.state.remove(self._sources()[self._chosen])
+        if source := self._source():
+            self.state.remove(source)
 
     async def _add_bands(self, name: str, data: bytes) -> None:
         state, turns = self.state, self.state.turns
@@ -177,5 +193,6 @@ class DataView(View):
         curve = await self.state.runner.call(read_filter, data)
         if len(self.state.filters) >= _MAX_FILTERS:
             raise InputError(f"A page holds up to {_MAX_FILTERS} curves of your own.")
+        done = "Replaced" if band in self.state.filters else "Added"
         self.state.filters = self.state.filters | {band: curve}
-        self.state.runner.say(f"Added the filter {band}.")
+        self.state.runner.say(f"{done} the filter {band}.")

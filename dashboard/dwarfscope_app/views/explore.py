@@ -31,6 +31,14 @@ from dwarfscope_app.widgets.fetching import fetch_opacities
 
 _MAX_SLIDERS = 25
 _FIELDS = ("range", "exclude", "magnitude", "band", "kind", "parallax", "photometry")
+_AXES = ("across", "up")
+# The sliders scroll beneath the spectrum, which stops below the tabs and the status line.
+_STAYS_IN_SIGHT = """
+:host {min-width: 0 !important}
+@media (min-height: 600px) {
+  :host {position: sticky; top: 74px; z-index: 40;
+    background: var(--mui-palette-background-paper)}
+}"""
 
 
 def _slider(parameter: Parameter, value: float) -> Any:
@@ -84,8 +92,9 @@ class ExploreView(View):
         self.explorer: Explorer | None = None
         self._pins: dict[str, Pin] = {}  # by how the address spells them
         self.key = ui.Html(margin=(0, 64))
+        self.to_best = ui.button("Start from the best fit", self._to_best)
         buttons = [
-            ui.button("Start from the best fit", self._to_best),
+            self.to_best,
             ui.button("Pin this curve", self._pin),
             ui.button("Clear pins", lambda event: self._keep_pins({})),
         ]
@@ -95,12 +104,20 @@ class ExploreView(View):
         if await fetch_opacities(self.state):
             self.invalidate()
 
-    @param.depends("state.sources", "grid.value", *(f"state.form.{name}" for name in _FIELDS))
+    @param.depends("state.finished", watch=True)
+    def _follow_the_reveal(self) -> None:
+        if self.to_best.disabled and not self.state.is_guessing:
+            self.invalidate()
+
+    @param.depends(
+        "state.sources", "state.turns", "grid.value", *(f"state.form.{name}" for name in _FIELDS)
+    )
     def draw(self) -> Sequence[Any]:
         """A notice, until the data have been matched to the grid."""
         self.explorer, state = None, self.state
         grid, spectra, filters = self.grid.value, state.spectra, state.filters
         form = state.form.only(*_FIELDS)
+        self.to_best.disabled = state.is_guessing  # it would give a mystery object away
 
         def prepare() -> tuple[Explorer, Array, dict[str, Pin]]:
             explorer_of = cache(partial(Explorer, spectra=spectra, settings=form.settings(filters)))
@@ -119,7 +136,8 @@ class ExploreView(View):
         """The spectrum, then the sliders beside the map."""
         asked = _point_of(explorer, self.state.choices.get("point", ""))
         self._best, self._pins = best, pins
-        self.point = (best if asked is None else asked).tolist()
+        start = self.state.mystery.starting_point(explorer) if self.state.is_guessing else best
+        self.point = (start if asked is None else asked).tolist()
         self.sliders = list(map(_slider, explorer.model.free[:_MAX_SLIDERS], self.point))
         for i, slider in enumerate(self.sliders):
             pn.bind(self._slide, i, slider, watch=True)
@@ -133,13 +151,16 @@ class ExploreView(View):
         self._show_model()
         self._show_map()
         below = ui.wrapped(*self._slider_columns(explorer), beside)
-        self.content.objects = [ui.figure(self.plot.figure), self.key, below]
+        spectrum = ui.column(ui.figure(self.plot.figure), stylesheets=[_STAYS_IN_SIGHT])
+        self.content.objects = [spectrum, self.key, below]
+        if asked is not None:
+            self._note_guess(explorer)
 
     def _slider_columns(self, explorer: Explorer) -> list[Any]:
         """One; or for an atmosphere its gases, its temperatures, and the profile that they make."""
         why = ui.Html(ui.why("explore"))
         if self.profile is None:
-            return [ui.share(250, *self.sliders, why)]
+            return [ui.share(220, *self.sliders, why)]
         split = explorer.model.names.index("t_1bar")
         columns = (
             [*self.sliders[:split], why],
@@ -153,24 +174,37 @@ class ExploreView(View):
         self.axes: list[Any] = []
         if explorer.likelihood is None or len(smooth) < 2:
             return ui.share(420, ui.empty("With a spectrum loaded, a map of χ² appears here."))
-        for key, name in zip(("across", "up"), smooth.values(), strict=False):
+        if self.state.is_guessing:
+            return ui.share(420, ui.empty("A map of χ² appears here once the answer is revealed."))
+        unused = list(smooth.values())
+        for key in _AXES:
             asked = self.state.choices.get(key)
-            chosen = asked if asked in smooth.values() else name
+            unused.remove(chosen := asked if asked in unused else unused[0])
             self.axes.append(ui.select(f"Map {key}", smooth, chosen, 110))
-            pn.bind(self._choose_axis, key, self.axes[-1], watch=True)
+            self.axes[-1].param.watch(self._choose_axis, "value")
         self.map = Chi2Map()
         self.map.figure.on_event(Tap, self._tapped)
-        why = ui.Html(ui.why("map"), align="center")
-        return ui.share(420, ui.figure(self.map.figure), ui.row(*self.axes, why), grow=2)
+        # Beside the map, so that all of it fits below the spectrum in a window 720 pixels high.
+        axes = pn.Column(*self.axes, ui.Html(ui.why("map")), width=165)
+        return ui.share(420, ui.row(ui.figure(self.map.figure), axes), grow=3)
 
-    def _choose_axis(self, key: str, name: str) -> None:
-        self.remember(**{key: name})
+    def _choose_axis(self, event: param.parameterized.Event) -> None:
+        """Choosing the other axis's parameter swaps the two."""
+        for axis in self.axes:
+            if axis is not event.obj and axis.value == event.new:
+                axis.value = event.old
+        self.remember(**{key: axis.value for key, axis in zip(_AXES, self.axes, strict=False)})
         self._show_map()
+
+    def _note_guess(self, explorer: Explorer) -> None:
+        if self.state.is_guessing:
+            self.state.mystery = self.state.mystery.with_guess(explorer, np.array(self.point))
 
     def _settle(self, *events: object) -> None:
         """The point has come to rest."""
         if self.explorer:
             self.remember(point=_spelled(self.explorer, np.array(self.point)))
+            self._note_guess(self.explorer)
             self._show_map()
 
     def _slide(self, column: int, value: float) -> None:
@@ -188,9 +222,6 @@ class ExploreView(View):
         if (explorer := self.explorer) is None or not self.axes:
             return
         names, point = [axis.value for axis in self.axes], np.array(self.point)
-        if names[0] == names[1]:
-            self.state.refuse("The map needs two different parameters.")
-            return
 
         def show(chi2: xr.DataArray) -> None:
             if explorer is self.explorer:
@@ -205,10 +236,10 @@ class ExploreView(View):
         self._settle()
 
     def _tapped(self, event: Tap) -> None:
-        if explorer := self.explorer:
+        if (explorer := self.explorer) and (values := self.map.values_at(event.x, event.y)):
             point = np.array(self.point)
-            for axis, value in zip(self.axes, (event.x, event.y), strict=True):
-                point[explorer.model.names.index(axis.value)] = value
+            for name, value in values.items():
+                point[explorer.model.names.index(name)] = value
             self._move(explorer, point)
 
     def _to_best(self, event: object) -> None:

@@ -11,8 +11,7 @@ import xarray as xr
 from markupsafe import Markup
 
 from dwarfscope._util.errors import InputError
-from dwarfscope._util.quantities import quantity
-from dwarfscope.fitting import results, sentences
+from dwarfscope.fitting import results
 from dwarfscope.fitting.nodes import about
 from dwarfscope.fitting.settings import Settings
 from dwarfscope_app import plots, wording
@@ -23,11 +22,10 @@ from dwarfscope_app.plots.palette import grid_colour
 from dwarfscope_app.plots.physics import temperature_profile
 from dwarfscope_app.views.base import View, mark_of
 from dwarfscope_app.visitor.refinement import send_back
-from dwarfscope_app.visitor.state import Mystery
 from dwarfscope_app.widgets import ui
 from dwarfscope_app.widgets.fetching import fetch
 from dwarfscope_app.widgets.results import cards, head
-from dwarfscope_app.widgets.sidebar import grid_title
+from dwarfscope_app.widgets.reveal import reveal
 
 T = TypeVar("T")
 _SEE_ATMOSPHERE = "The Atmosphere view has the retrieved temperatures and abundances."
@@ -53,17 +51,6 @@ def loaded_spectrum(view: View) -> Any:
     outside = [(0, typed.range[0]), (typed.range[1], float("inf"))] if typed.range else []
     masks = [*typed.exclude, *outside]
     return view.of_spectra("spectrum", partial(plots.spectrum, state.spectra, masks))
-
-
-def _truth(mystery: Mystery) -> Markup:
-    shown = []
-    for name, value in mystery.truth.items():
-        symbol, unit = quantity(name)
-        text = value if isinstance(value, str) else f"{value:.4g}"
-        shown.append(f"{symbol} = {sentences.with_unit(text, unit)}")
-    heading = ui.tag("b", "The mystery object revealed. ")
-    said = f"It was simulated from {grid_title(mystery.grid)} with {', '.join(shown)}."
-    return ui.tag("div", heading, said, style="box")
 
 
 def _drawn(define: Callable[..., Plot], *arguments: Any) -> Any:
@@ -164,7 +151,7 @@ class FitView(View):
         )
         return ui.tag("p", lead, style="lead") + ui.tag("p", how, style="muted")
 
-    @param.depends("state.fit", "state.sources")
+    @param.depends("state.fit", "state.sources", "state.row")
     def draw(self) -> Sequence[Any]:
         """The spectrum alone, or the whole fit."""
         state = self.state
@@ -174,10 +161,12 @@ class FitView(View):
             self._said = self._invitation()
             self._show_answer()
             return self._without_models("")
-        found = answer(summary := results.summarize(fit))
+        found = answer(summary := results.summarize(fit), fit)
         self._said = head(summary, found) + ui.why("adopted")
         self._show_answer()
         above = [ui.row(self.send)] if state.row and fit is state.finished else []
+        if state.mystery and fit is state.finished:
+            above.append(ui.Html(reveal(state.mystery, summary)))
         if results.voided(fit):
             return [*above, *self._without_models(ui.notes(found.notes))]
         ranked = [about(result)["grid"] for result in results.fit_nodes(fit, ranked=True)]
@@ -193,7 +182,6 @@ class FitView(View):
             self._show_later("context", partial(_context, fit), self.context, lay_out)
         return [
             *above,
-            *([ui.Html(_truth(state.mystery))] if state.mystery else []),
             self.spectrum,
             self.notes,
             *self._offer(summary["fetch"]),

@@ -27,8 +27,8 @@ class LearnView(View):
                 ui.wrapped(ui.share(400, ui.Html(ui.tag("div", *text, style="box"))), start)
             )
         task = (
-            "A simulated spectrum at 10 pc. Guess its parameters in Explore, then press Fit to "
-            "reveal the truth."
+            "A simulated spectrum at 10 pc, of a companion whose age is roughly known. Match it by "
+            "hand in Explore, then compare your guess and a fit with the true parameters."
         )
         return [
             *rows,
@@ -38,10 +38,8 @@ class LearnView(View):
         ]
 
     async def _start(self, key: str, event: object) -> None:
-        self.state.load_lesson(key)
-        if LESSONS[key].view not in ("Compare", "Explore"):  # which start their own work
-            await self.state.run_fit()
+        await self.state.start_lesson(key)
 
     async def _mystery(self, event: object) -> None:
         if await self.state.load_mystery(self.grid.value, self.snr.value, secrets.randbits(32)):
-            self.state.view = "Fit"
+            self.state.view = "Explore"

@@ -18,15 +18,20 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def panel_address(arguments: Sequence[str] | None = None) -> str:
-    """The address that ``panel serve`` was told to bind; empty means every interface."""
+def panel_option(flag: str, arguments: Sequence[str] | None = None) -> str:
+    """The value that ``panel serve`` was given for an option; empty if it was given none."""
     words = [
         part
         for word in (sys.argv if arguments is None else arguments)
         for part in word.split("=", 1)
     ]
-    given = [after for word, after in itertools.pairwise(words) if word == "--address"]
+    given = [after for word, after in itertools.pairwise(words) if word == flag]
     return given[-1] if given else ""
+
+
+def panel_address(arguments: Sequence[str] | None = None) -> str:
+    """The address that ``panel serve`` was told to bind; empty means every interface."""
+    return panel_option("--address", arguments)
 
 
 def is_owner(address: str, headers: Mapping[str, str]) -> bool:

@@ -8,14 +8,8 @@ from dwarfscope._util.option import MAX_TEXT
 from dwarfscope.spectra.examples import examples
 from dwarfscope_app.visitor.form import DEFAULTS, OF_THE_OBJECT
 from dwarfscope_app.visitor.lessons import LESSONS
-from dwarfscope_app.visitor.state import (
-    CHOICES_OF_THE_OBJECT,
-    FIRST_EXAMPLE,
-    MYSTERY,
-    NO_SPECTRUM,
-    OWN_DATA,
-    State,
-)
+from dwarfscope_app.visitor.record import CHOICES_OF_THE_OBJECT, MYSTERY, NO_SPECTRUM, OWN_DATA
+from dwarfscope_app.visitor.state import FIRST_EXAMPLE, State
 
 Query = Mapping[str, str]
 MYSTERY_SNRS = (5, 10, 20, 50, 100, 200)
@@ -56,6 +50,7 @@ def follow(query: Query, state: State) -> None:
     """Set a new visitor's state up as their address says, but for a mystery object."""
     asked, lesson = query.get("example"), LESSONS.get(query.get("lesson", ""))
     if lesson and asked in (None, lesson.example):
+        state.load_example(lesson.example)  # what remains when the lesson is left
         state.load_lesson(query["lesson"])
     elif asked not in (OWN_DATA, NO_SPECTRUM, MYSTERY):
         state.load_example(asked if asked in examples() else FIRST_EXAMPLE)

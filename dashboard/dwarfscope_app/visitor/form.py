@@ -5,11 +5,13 @@ from typing import Any
 
 import param
 
-from dwarfscope._util.errors import InputError
+from dwarfscope._util.errors import InputError, clipped
 from dwarfscope._util.option import MAX_TEXT, check_length
+from dwarfscope.fitting import spelling
 from dwarfscope.fitting.settings import OPTIONS, Settings
 from dwarfscope.fitting.spelling import AUTOMATIC
 from dwarfscope.grids.library import default_grids, installed
+from dwarfscope.spectra.measurement import read_measurement
 
 NO_GRID = "none"
 SEATS = ("grid1", "grid2", "grid3")
@@ -23,6 +25,7 @@ OF_THE_OBJECT = {"band": "", "kind": "", "magnitude": "magnitude"} | {
 }
 _GROUPS: dict[str, tuple[str, ...]] = {"magnitude": ("magnitude", "band", "kind"), "grids": SEATS}
 TOGETHER = "together"
+MAGNITUDE_EXAMPLE = "15.32+-0.05"
 
 
 def spelled(settings: Settings) -> dict[str, Any]:
@@ -113,12 +116,38 @@ class Form(_Fields):
             if len(text) <= MAX_TEXT and text in getattr(self.param[name], "objects", [text]):
                 setattr(self, name, text == "True" if isinstance(DEFAULTS[name], bool) else text)
 
+    def without_values_of(self, match: Mapping[str, Any]) -> dict[str, str]:
+        """The fields that hold values of a lookup's match, each as it would be without them."""
+        catalogued = [tuple(value[:2]) for value in match.get("values", {}).values()]
+
+        def is_catalogued(text: str) -> bool:
+            measured = read_measurement(text.rpartition("=")[2])
+            return measured is not None and measured[:2] in catalogued
+
+        fields = {n: "" for n in ("magnitude", "parallax") if is_catalogued(getattr(self, n))}
+        bands = spelling.bands(self.photometry[:MAX_TEXT])
+        if any(map(is_catalogued, bands)):
+            fields["photometry"] = "\n".join(band for band in bands if not is_catalogued(band))
+        return fields
+
     def usable_seats(self) -> list[str]:
         """The seated grids that are installed, where no one object decides the defaults."""
         chosen = zip((getattr(self, seat) for seat in SEATS), default_grids(), strict=True)
         names = (default if name == AUTOMATIC else name for name, default in chosen)
         present = installed()
         return [name for name in dict.fromkeys(names) if name in present] or default_grids()
+
+    def _magnitude(self) -> str:
+        """The band and the magnitude as `Settings` takes them. The field itself holds no band."""
+        measured = read_measurement(self.magnitude)
+        try:
+            spelling.point(f"{self.band}=1+-0.1 {measured.unit}" if measured else "")
+        except InputError:
+            raise InputError(
+                f"'{clipped(self.magnitude)}' is not a measurement. Write a magnitude and its "
+                f"error, such as {MAGNITUDE_EXAMPLE}, or a flux, such as 0.8+-0.1mJy."
+            ) from None
+        return f"{self.band}={self.magnitude}"
 
     def settings(self, filters: Mapping[str, Any], notes: tuple[str, ...] = ()) -> Settings:
         """The settings that the fields spell, or an InputError."""
@@ -127,7 +156,7 @@ class Form(_Fields):
             check_length(str(value))
         given = {name: values[name] for name in FIELDS if str(values[name]).strip()}
         if self.magnitude.strip():
-            given["mag" if self.kind == "apparent" else "abs_mag"] = f"{self.band}={self.magnitude}"
+            given["mag" if self.kind == "apparent" else "abs_mag"] = self._magnitude()
         if any(values[seat] != AUTOMATIC for seat in SEATS):
             given["grids"] = [values[seat] for seat in SEATS if values[seat] != NO_GRID]
             if not given["grids"]:

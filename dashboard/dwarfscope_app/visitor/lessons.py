@@ -65,6 +65,7 @@ LESSONS = {
             "methods": "mcmc,naive",
             "range": "0.9:2.39",
         },
+        choices={"zoom": False},
     ),
     "gravity": Lesson(
         "Why log g depends on the model",
@@ -80,6 +81,9 @@ LESSONS = {
             "forest": "default",
             "enlarge": False,
             "own_noise": False,
+            "scored": "teff",
+            "overlay_teff": 1500,
+            "overlay_logg": 5,
         },
     ),
     "molecules": Lesson(

@@ -9,7 +9,9 @@ from typing import Any, ClassVar
 import panel as pn
 import param
 
+from dwarfscope._util.storage import digest
 from dwarfscope_app import wording
+from dwarfscope_app.visitor.access import panel_option
 from dwarfscope_app.visitor.jobs import Runner
 from dwarfscope_app.widgets.ui import STATIC, WIDE
 
@@ -49,18 +51,36 @@ class Status(pn.custom.JSComponent):
         self._runner.cancel()
 
 
+class Logout(pn.custom.JSComponent):
+    """The name of the user who has logged in, and a button that logs out every tab."""
+
+    user = param.String()
+    endpoint = param.String(doc="Panel's address for logging out, relative to the page.")
+    is_oauth = param.Boolean()
+    _esm = (STATIC / "logout.js").read_text()
+    _stylesheets: ClassVar[list[str]] = [_STYLE]
+
+    def __init__(self, user: str) -> None:
+        endpoint = panel_option("--logout-endpoint").lstrip("/") or "logout"
+        is_oauth = bool(pn.config.oauth_provider)
+        super().__init__(user=user, endpoint=endpoint, is_oauth=is_oauth, align="center", **WIDE)
+
+
 class Address(pn.custom.JSComponent):
-    """Writes the browser's address and history, and has the tab remember a ``key`` beside it."""
+    """Writes the browser's address and history, and has the tab remember its page's key."""
 
     search = param.String()
     entries = param.Integer(doc="Raise it with ``search`` for a new entry of the history.")
-    key = param.String()
+    account = param.String(doc="Tells the users of one browser apart, without naming them.")
+    page_key = param.String()
+    key = param.String(doc="The `page_key`, while the server has something to keep for a reload.")
+    recent = param.String(doc="Once shown: the `page_key` of each page reloaded, the latest first.")
     before = param.String(None, doc="Once shown: the key that the tab had at this address, if any.")
     _esm = (STATIC / "address.js").read_text()
 
-    def __init__(self, went_to: Callable[[str], Any]) -> None:
+    def __init__(self, went_to: Callable[[str], Any], page_key: str, user: str) -> None:
         """``went_to`` gets the view that Back or Forward has led to."""
-        super().__init__(width=0, height=0, margin=0)
+        super().__init__(page_key=page_key, account=digest(user), width=0, height=0, margin=0)
         self._went_to = went_to
 
     def _handle_msg(self, view: object) -> None:

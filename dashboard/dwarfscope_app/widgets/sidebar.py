@@ -1,6 +1,5 @@
 """The steps in order: spectrum, calibration, grids, run."""
 
-from dataclasses import replace
 from typing import Any
 
 import panel as pn
@@ -20,9 +19,17 @@ from dwarfscope.spectra.filter_names import bundled_names, system_of
 from dwarfscope.spectra.schema import inspect
 from dwarfscope.spectra.table import MAX_BYTES
 from dwarfscope_app import wording
-from dwarfscope_app.visitor.form import DEFAULTS, FIELDS, NO_GRID, SEATS, TOGETHER
+from dwarfscope_app.visitor.form import (
+    DEFAULTS,
+    FIELDS,
+    MAGNITUDE_EXAMPLE,
+    NO_GRID,
+    SEATS,
+    TOGETHER,
+)
 from dwarfscope_app.visitor.lookup import look_up
-from dwarfscope_app.visitor.state import MYSTERY, NO_SPECTRUM, OWN_DATA, State
+from dwarfscope_app.visitor.record import MYSTERY, NO_SPECTRUM, OWN_DATA
+from dwarfscope_app.visitor.state import State
 from dwarfscope_app.widgets import ui
 from dwarfscope_app.widgets.dropper import Dropper
 from dwarfscope_app.widgets.fetching import fetch
@@ -105,7 +112,7 @@ class Sidebar(pn.viewable.Viewer):
         ages = pmui.Select(label="Age preset", options={"By its kind": "", **presets}, **ui.FIELD)
         kinds = {"Apparent": "apparent", "Absolute": "absolute"}
         kind = pmui.Select(label="Kind", options=kinds, **ui.FIELD)
-        magnitude = pmui.TextInput(label="Magnitude", placeholder="15.32+-0.05", **ui.FIELD)
+        magnitude = pmui.TextInput(label="Magnitude", placeholder=MAGNITUDE_EXAMPLE, **ui.FIELD)
         prompt = "Drop a spectrum or a saved fit, or browse"
         return ui.column(
             _step("1 · Spectrum"),
@@ -176,18 +183,17 @@ class Sidebar(pn.viewable.Viewer):
             for e in examples().values()
         }
         if state.example in (OWN_DATA, MYSTERY):
-            names = " + ".join(source.name for source in state.sources) or "Photometry"
+            names = (
+                " + ".join(source.name for source in state.sources)
+                or "Your object, with no spectrum"
+            )
             options = {f"{names[:60]} ": state.example, **options}
         ui.offer(self.examples, {**options, "No spectrum": NO_SPECTRUM}, state.example)
         reading = inspect(state.spectra[0]) if state.sources else None
         text = dict(wording.reading(reading))["Flux"] if reading else "no spectrum"
         self.unit.show(ui.tag("span", f"Flux: {text}"[:44], style="muted small"))
         is_nu = bool(reading and reading.get("flux_shape") == "f_nu")
-        relative = bool(
-            reading
-            and not reading["flux_unit"]
-            and (state.sources[0].data or state.sources[0].is_example)
-        )
+        relative = bool(reading and not reading["flux_unit"] and state.sources[0].has_file)
         self.swap.param.update(visible=relative, label="Read as F_λ" if is_nu else "Read as F_ν")
 
     @param.depends("state.library_version", watch=True)
@@ -205,15 +211,13 @@ class Sidebar(pn.viewable.Viewer):
 
     def _choose_example(self, name: str) -> None:
         if name not in (self.state.example, OWN_DATA, MYSTERY):
-            self.state.load_example(name)
-            self.state.runner.say("")
+            self.state.runner.say(self.state.load_example(name).strip())
 
     async def _swap_unit(self, event: object) -> None:
         source = self.state.sources[0]
         other = "f_lambda" if inspect(source.spectrum).get("flux_shape") == "f_nu" else "f_nu"
-        await self.state.read(
-            replace(source, options=source.options | {"flux_unit": other}), instead_of=source
-        )
+        self.state.correct(source, flux_unit=other)
+        await self.state.apply_corrections(source)
 
     async def _fetch(self, event: object) -> None:
         await fetch(self.state, {"elfowl": (), "sand": ()})
