@@ -4,11 +4,12 @@ import math
 
 from markupsafe import Markup
 
-from dwarfscope._util.quantities import describe, label, quantity, symbol
+from dwarfscope._util.quantities import label, quantity, symbol
 from dwarfscope.fitting import sentences
 from dwarfscope_app import wording
 from dwarfscope_app.visitor.mystery import Mystery
 from dwarfscope_app.widgets import ui
+from dwarfscope_app.widgets.results import stacked
 from dwarfscope_app.widgets.sidebar import grid_title
 from dwarfscope_app.wording import Facts
 
@@ -28,7 +29,7 @@ def _number(name: str, value: float | str | None) -> str:
         return ""
     if name == "age_gyr":
         return f"{value:.2g}"
-    return f"{value:.0f}" if quantity(name).unit == "K" else f"{value:z.2f}"
+    return f"{value:.0f}" if quantity(name).unit == "K" else f"{value:z.2f}".replace("-", "−")
 
 
 def _entry(mystery: Mystery, summary: Facts) -> Facts:
@@ -42,9 +43,10 @@ def _table(mystery: Mystery, summary: Facts) -> Markup:
     rows = [["Truth", *(_number(name, mystery.truth[name]) for name in names)]]
     if guess := mystery.guess:
         rows.append(["Your guess", *(_number(name, guess.values.get(name)) for name in names)])
-    fitted = (wording.value(entry, name).partition(" (")[0] for name in names)
+    estimates = entry["parameters"]
+    fitted = (stacked(estimates[n]) if n in estimates else wording.value(entry, n) for n in names)
     rows.append([f"{entry['title']}, {entry['method_title']}", *fitted])
-    rows.append(["Adopted", *(describe(n, adopted[n]) if n in adopted else "" for n in names)])
+    rows.append(["Adopted", *(stacked(adopted[n]) if n in adopted else "" for n in names)])
     return ui.table(["", *map(label, names)], rows)
 
 
@@ -71,7 +73,7 @@ def explain_guess(mystery: Mystery) -> str:
     if not isinstance(true := mystery.truth[worst], str):
         said += f", which you set too {'low' if float(guess.values[worst]) < true else 'high'}"
     said += "."
-    if costs[worst] > _AS_GOOD * guess.chi2:
+    if costs[worst] > 2 * guess.chi2:
         said += (
             f" On its own it would give χ² = {costs[worst]:.1f}, but your other values partly make "
             "up for it: the parameters are degenerate."
@@ -97,8 +99,8 @@ def explain_grid(mystery: Mystery, summary: Facts) -> str:
         cause = "The object was simulated from another grid, whose spectra differ."
     elif summary["error_model"] == "empirical":
         cause = (
-            "The fit allows for the errors that this grid makes on real dwarfs. A simulation has "
-            "none, so the interval is wider than the noise requires, and may be off centre."
+            "The fit allows for errors in the models, as it must for a real dwarf. A simulation "
+            "has none, so the interval is wider than the noise requires, and may be off centre."
         )
     else:
         cause = "Noise alone puts the truth outside such an interval about one time in three."
