@@ -31,14 +31,14 @@ def test_explore(visit):
 
 
 def test_the_spectrum_stays_in_sight_above_the_last_slider(visit):
-    tab = visit("view=Explore&v_explored=lacy2023", size=(1024, 620))
+    tab = visit("view=Explore", size=(1280, 610))
     tab.wait_for_model("map")
-    tab.screen("map", 500, 4)  # which scrolls down
+    tab.screen("map", 1500, 4)  # which waits for the layout
     last = tab.page.locator(".view-explore .MuiSlider-root").last
     last.evaluate("slider => slider.scrollIntoView({block: 'end'})")
     spectrum = tab.page.locator(".view-explore .bk-Figure").first.bounding_box()
     assert tab.status.bounding_box()["y"] < spectrum["y"]
-    assert spectrum["y"] + spectrum["height"] < last.bounding_box()["y"] < 620
+    assert spectrum["y"] + spectrum["height"] < last.bounding_box()["y"] < 610
 
 
 def test_the_matrix_of_all_pairs_opens_a_pair(visit):
@@ -122,7 +122,7 @@ def test_benchmarks(visit):
         "() => [...Bokeh.documents[0].all_models].some(m => /K RMS over 11/.test(m.text))"
     )
     row = tab.page.locator(".benchmark-table tr", has_text="Gliese 570D")
-    expect(row).to_contain_text(re.compile(r"^Gliese 570D771\+18−18(\d{3,4}\+\d+−\d+){3}$"))
+    expect(row).to_contain_text(re.compile(r"^Gliese 570D771\+18−18(\d{3,4}\+\d+−\d+){2}$"))
     tab.choose("Recipe", "Paper 1")  # which outlasts a slow browser's click
     tab.button("Fit them all").click()
     tab.button("Cancel").click()

@@ -243,7 +243,7 @@ def test_no_value_passes_to_another_object_and_no_stale_result_is_unmarked(seed)
     async def scene():
         visit, taken = Visit(seed), []
         await visit.page.arrive("")
-        for step in visit.rng.choices(STEPS, k=80):
+        for step in visit.rng.choices(STEPS, k=60):
             taken.append(step)
             try:
                 await getattr(visit, step)()

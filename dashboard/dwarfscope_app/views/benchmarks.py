@@ -30,8 +30,11 @@ class BenchmarksView(View):
         self.which = self.choice(ui.select("Objects", objects, width=200), "objects")
         self.recipe = self.choice(ui.select("Recipe", recipes, width=130), "benchmarked")
         names = {symbol(name): name for name in benchmarks.COMPARED}
-        self.parameter = self.choice(ui.select("Parameter", names, width=130), "tabulated")
-        self.parameter.param.watch(self._show_table, "value")
+        self.parameter = self.choice(ui.select("Parameter", names, width=110), "tabulated")
+        methods = {"MCMC": "mcmc", "RFR": "rfr"}
+        self.method = self.choice(ui.select("Method", methods, width=110), "tabulated_method")
+        for widget in (self.parameter, self.method):
+            widget.param.watch(self._show_table, "value")
         self.numbers = ui.Html(css_classes=["benchmark-table"])
         self._tables: dict[tuple[str, ...], pd.DataFrame] = {}
         # These keep their plots while the next are drawn, so that the view does not blink.
@@ -55,7 +58,8 @@ class BenchmarksView(View):
         if self.which.value == "sequence":
             self.numbers.show(sequence_table(*self._shown()))
         else:
-            self.numbers.show(companions_table(*self._shown(), self.parameter.value))
+            chosen = self.parameter.value, self.method.value
+            self.numbers.show(companions_table(*self._shown(), *chosen))
 
     @param.depends(
         "state.library_version",
@@ -86,7 +90,7 @@ class BenchmarksView(View):
             ),
             ui.Html(plots.KEY),
             ui.wrapped(*(ui.share(290, each) for each in columns)),
-            ui.row(ui.heading("The values, with their 68% intervals"), self.parameter),
+            ui.row(ui.heading("The values, with their 68% intervals"), self.parameter, self.method),
             self.numbers,
         ]
 

@@ -13,8 +13,6 @@ from dwarfscope.physics.relations import FILIPPAZZO_SCATTER, type_relation
 from dwarfscope_app.widgets import ui
 from dwarfscope_app.widgets.results import stacked
 
-_METHODS = {"rfr": "RFR", "mcmc": "MCMC"}
-
 
 def _cells(table: pd.DataFrame, parameter: str) -> dict[tuple[str, str, str], Markup]:
     """Each estimate of a parameter, by object, grid and method."""
@@ -28,11 +26,12 @@ def _symmetric(value: float, error: float) -> str:
     return stacked({"median": value, "low": value - error, "high": value + error})
 
 
-def companions_table(table: pd.DataFrame, titles: Mapping[str, str], parameter: str) -> Markup:
-    """One parameter of each companion: as expected, as adopted, and by each grid and method."""
-    cells, columns = _cells(table, parameter), {"Adopted": ("", "adopted")}
-    for grid, title in titles.items():
-        columns |= {f"{title} {name}": (grid, method) for method, name in _METHODS.items()}
+def companions_table(
+    table: pd.DataFrame, titles: Mapping[str, str], parameter: str, method: str
+) -> Markup:
+    """One parameter of each companion: as expected, as adopted, and by one method on each grid."""
+    cells = _cells(table, parameter)
+    columns = {"Adopted": ("", "adopted")} | {titles[grid]: (grid, method) for grid in titles}
     rows = [
         [name, _symmetric(value, error), *(cells.get((name, *c), "") for c in columns.values())]
         for name, value, error in expected(parameter).itertuples()
