@@ -2,7 +2,7 @@ import errno
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from dwarfscope.triage.output import read_rows, to_csv
 from dwarfscope.triage.rows import COLUMNS, triage_batch
 from dwarfscope.triage.run import triage
 from dwarfscope.triage.targets import from_bytes
+from dwarfscope_app.cli import main
 from dwarfscope_assets import ROOT
 
 FILES = [dwarfscope.example(f"{name} standard").file for name in ("L1", "L3", "L5", "T0", "T2")]
@@ -96,8 +97,11 @@ def test_a_rerun_resumes_and_never_mixes(folder):
     with pytest.raises(InputError, match="other settings"):
         finish(triage(folder, out, Settings(grids="diamondback", seed=1)))
     (folder / FILES[0]).unlink()
-    with pytest.raises(InputError, match="changed or gone"):
-        finish(triage(folder, out, ONE_GRID))
+    tally = finish(triage(folder, out, ONE_GRID))
+    assert (tally.resumed, tally.ok) == (4, 0)
+    assert tally.notes == (f"Kept the rows of files no longer in the input: {FILES[0]}.",)
+    with pytest.raises(InputError, match="another folder"):
+        finish(triage(CASES / "relative.csv", out, ONE_GRID))
     assert out.read_bytes() == whole
     assert finish(triage(folder, out, ONE_GRID, overwrite=True)).ok == 4
 
@@ -187,13 +191,95 @@ def test_overwrite_replaces_only_a_result(folder, tmp_path):
         assert kept.read_bytes() == before
 
 
-def test_a_file_that_changed_but_kept_its_size_is_known(folder, tmp_path):
+def test_a_file_that_changed_but_kept_its_size_is_refitted(folder, tmp_path):
     text, out = (CASES / "relative.csv").read_text(), tmp_path / "out.csv"
     (folder / "a.csv").write_text(text)
     finish(triage(folder, out, ONE_GRID, workers=1))
     (folder / "a.csv").write_text(text.replace(",0.5", ",0.9"))
-    with pytest.raises(InputError, match=r"a\.csv, which has since changed"):
-        finish(triage(folder, out, ONE_GRID, workers=1))
+    tally = finish(triage(folder, out, ONE_GRID, workers=1))
+    finish(triage(folder, tmp_path / "fresh.csv", ONE_GRID, workers=1))
+    assert (tally.resumed, tally.ok) == (5, 1)
+    assert out.read_text() == (tmp_path / "fresh.csv").read_text()
+
+
+def test_a_corrected_table_is_refitted_but_no_row_loses_its_values(tmp_path):
+    (night := tmp_path / "night").mkdir()
+    shutil.copy(ROOT / "spectra" / FILES[2], night / "a.fits.gz")
+    out, table = tmp_path / "out.csv", night / "list.csv"
+    for parallax in (95, 80):
+        table.write_text(f"file,name,Jmag,plx\na.fits.gz,Mine,13.4,{parallax}\n")
+        finish(triage(table, out, ONE_GRID))
+        assert pd.read_csv(out)["parallax_mas"].tolist() == [parallax]
+    before = out.read_bytes()
+    assert "out of date" in finish(triage(night, out, ONE_GRID)).notes[-1]
+    (night / "a.fits.gz").unlink()
+    assert "out of date" in finish(triage(table, out, ONE_GRID)).notes[-1]
+    assert out.read_bytes() == before
+
+
+def test_no_row_of_an_edited_result_is_replaced(folder, tmp_path):
+    out = tmp_path / "out.csv"
+    (folder / "junk.txt").write_text("junk")
+    finish(triage(folder, out, ONE_GRID))
+    edited = out.read_text().replace(",L5,", ",L5 pec,") + "Checked by Ada"
+    out.write_text(edited)
+    with pytest.raises(InputError, match="has been edited"):
+        finish(triage(folder, out, ONE_GRID, overwrite=True))
+    for name in (FILES[2], "junk.txt", "new.fits.gz"):
+        shutil.copy(folder / FILES[0], folder / name)
+    tally = finish(triage(folder, out, ONE_GRID))
+    assert tally.ok == 1
+    assert f"has been edited: {FILES[2]}, junk.txt." in tally.notes[0]
+    assert out.read_text().startswith(edited + "\nnew.fits.gz,")
+    with pytest.raises(InputError, match="has been edited"):
+        finish(triage(folder, out, ONE_GRID, overwrite=True))
+
+
+def test_a_folders_tables_are_skipped_and_one_spectrum_is_one_row(folder, tmp_path):
+    assert finish(triage(folder / FILES[2], folder / "out.csv", ONE_GRID)).ok == 1
+    long_table(folder, 2)
+    header, *pixels = (CASES / "relative.csv").read_text().splitlines()
+    (folder / "b.csv").write_text("\n".join([f"{header},file", *(f"{p},b.fits" for p in pixels)]))
+    tally = finish(triage(folder, tmp_path / "all.csv", ONE_GRID))
+    assert pd.read_csv(tmp_path / "all.csv")["file"].tolist() == [*sorted(FILES), "b.csv"]
+    assert tally.notes == ("Skipped tables of targets or results: list.csv, out.csv.",)
+
+
+def interrupted(arguments, capsys):
+    """What the command writes to standard error when Ctrl-C stops it."""
+    with pytest.raises(SystemExit) as stop:
+        main(["triage", *map(str, arguments), "--grid", "diamondback"])
+    assert stop.value.code == 130
+    return capsys.readouterr().err
+
+
+def test_the_command_says_what_is_left_after_ctrl_c(folder, tmp_path, capsys, monkeypatch):
+    out = tmp_path / "out.csv"
+
+    def until_ctrl_c(*arguments):
+        if lines(out) > 1:
+            raise KeyboardInterrupt
+        return triage_batch(*arguments)
+
+    monkeypatch.setattr("dwarfscope.triage.local.triage_batch", until_ctrl_c)
+    said = interrupted([long_table(folder, 20), "-o", out, "--workers", 1, "--overwrite"], capsys)
+    assert "16 of 20 spectra, and 4 are left. Run the same command without --overwrite" in said
+
+
+def test_a_scheduler_without_a_worker_is_reported(folder, tmp_path, capsys, monkeypatch):
+    distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
+
+    def until_it_waits(steps):
+        with closing(steps):
+            next(state for state in steps if state.idle)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("dwarfscope_app.cli.triage.watch", until_it_waits)
+    options = {"n_workers": 0, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(**options) as cluster:
+        address = cluster.scheduler_address
+        said = interrupted([folder, "-o", tmp_path / "out.csv", "--scheduler", address], capsys)
+    assert f"has no worker. Start one: dask worker {address}" in said
 
 
 def test_a_full_disk_is_one_message_and_the_run_resumes(folder, tmp_path, monkeypatch):

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -39,6 +39,17 @@ def _work(
         return finish(triage_batch(targets, settings, refine, library, _WORKERS_CACHE))
 
 
+def _awaited(client: Any, future: Any) -> Iterator[list[Row]]:
+    """Yield a task's rows. Before that, yield an empty list for each second without a worker."""
+    while not future.done():
+        try:
+            future.exception(timeout=1)  # waits for the task without fetching its rows
+        except TimeoutError:
+            if not client.nthreads():
+                yield []
+    yield future.result()
+
+
 def run(
     batches: Iterable[Sequence[Target]],
     settings: Settings,
@@ -46,7 +57,7 @@ def run(
     address: str,
     grids: Sequence[str],
 ) -> Generator[list[Row], None, None]:
-    """The rows of each batch, in order.
+    """The rows of each batch, in order; and no rows, every second, while there is no worker.
 
     The library is the result of one task, which Dask sends to a worker once and makes again if
     the workers that held it are lost.
@@ -71,6 +82,6 @@ def run(
             running.append(client.submit(_work, batch, settings, refine, library, pure=False))
             slack = 4 * max(sum(client.nthreads().values()), 1)
             while running and (len(running) > slack or running[0].done()):
-                yield running.popleft().result()
+                yield from _awaited(client, running.popleft())
         while running:
-            yield running.popleft().result()
+            yield from _awaited(client, running.popleft())

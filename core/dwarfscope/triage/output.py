@@ -1,4 +1,4 @@
-"""The table of results: written as rows arrive, and safe to resume."""
+"""The table of results: how it is written as rows arrive, and read back."""
 
 import csv
 import io
@@ -8,18 +8,16 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from dwarfscope._util.errors import InputError
-from dwarfscope._util.storage import atomic, check_replaceable, digest, writing
+from dwarfscope._util.storage import check_replaceable, digest, writing
 from dwarfscope._util.textsafe import from_cell, to_cell
 from dwarfscope.spectra.records import read_records
 from dwarfscope.triage.rows import COLUMNS, TEXT, Row
 from dwarfscope.triage.table import MAX_TARGETS
 
-_OTHER = "Give another output file, or --overwrite to replace it."
 _FIRST_COLUMNS = ",".join(COLUMNS[:7]).encode()
 
 
@@ -110,44 +108,6 @@ def exclusive(output: Path) -> Iterator[None]:
         finally:
             with suppress(OSError):  # Windows keeps an open file, and removes it on release
                 path.unlink(missing_ok=True)
-
-
-def start(output: Path, record: dict[str, Any], ids: set[str], overwrite: bool) -> set[str]:
-    """Make the output ready for more rows, and return the ids of those that it has."""
-    kept: list[str] = []
-    done: set[str] = set()
-    if output.exists() and output.stat().st_size and not overwrite:
-        try:
-            earlier = json.loads(record_path(output).read_text())
-            lines = output.read_bytes().split(b"\n")[:-1]  # a line cut short has no end
-            header, *body = [line.decode() for line in lines] or [",".join(COLUMNS)]
-        except (OSError, ValueError):
-            raise InputError(
-                f"{output} exists and is not a triage run that can be resumed. {_OTHER}"
-            ) from None
-        if earlier.get("version") != record["version"]:
-            raise InputError(f"{output} was made by another version of dwarfscope. {_OTHER}")
-        changed = [key for key in record if key != "root" and earlier.get(key) != record[key]]
-        if changed:
-            raise InputError(f"{output} was made with other {' and '.join(changed)}. {_OTHER}")
-        if header != ",".join(COLUMNS):
-            raise InputError(f"{output} has been edited since it was made. {_OTHER}")
-        for line, cells in zip(body, csv.reader(body), strict=False):
-            row = dict(zip(COLUMNS, cells, strict=False))
-            if row.get("id") in ids:
-                kept.append(line + "\n")
-                done.add(row["id"])
-            elif row.get("status") != "failed":  # a failed file that was mended runs again
-                raise InputError(
-                    f"{output} has a row for {row.get('file')}, which has since changed or gone. "
-                    f"{_OTHER}"
-                )
-    # The table is emptied before the record changes, so old rows never stand under new settings.
-    with atomic(output) as scratch:
-        scratch.write_text(to_csv([]) + "".join(kept), encoding="utf-8", newline="")
-    with atomic(record_path(output)) as scratch:
-        scratch.write_text(json.dumps(record, indent=1))
-    return done
 
 
 def append(output: Path, rows: Sequence[Row]) -> None:

@@ -10,6 +10,12 @@ from dwarfscope.triage.rows import Row, cells_of
 from dwarfscope.triage.targets import values_of
 
 _STAYS = ("id", "file", "name", "checksum", "thumbnail", "root")
+_REFINED = "Refined in Fit."
+
+
+def has_refined_result(row: Row) -> bool:
+    """Whether a row's result is that of a whole fit. The message says so, even in an export."""
+    return str(row.get("message", "")).startswith(_REFINED)
 
 
 def refined(row: Row, fit: xr.DataTree) -> Row:
@@ -25,7 +31,7 @@ def refined(row: Row, fit: xr.DataTree) -> Row:
     flags = best["flag_values"]
     new |= {"status": "ok", "oddity": summary["oddity"]}
     new["flags"] = codes_of([flag for flag in flags if flag["code"] in OF_THE_DATA])
-    said = ["Refined in Fit.", reason, *summary["cautions"][:1], *summary["assumptions"]]
+    said = [_REFINED, reason, *summary["cautions"][:1], *summary["assumptions"]]
     new["message"] = " ".join(filter(None, said))
     if not reason:
         new |= {"best_grid": best["grid"], "chi2_reduced": best["chi2_reduced"]}

@@ -4,7 +4,6 @@ import logging
 import string
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -54,7 +53,7 @@ def _identified(target: Target, settings: Settings) -> tuple[Target, xr.Dataset,
         raise InputError(target.refusal)
     spectrum = read_spectrum(target.data, name=target.name, **target.reading)
     settings = replace(settings, **options_of(target.values) | target.options)
-    is_named = target.name != PurePosixPath(target.file).name
+    is_named = target.is_named
     name = target.name if is_named else settings.name or name_of(spectrum) or target.name
     if not (settings.lookup or settings.simbad):
         return replace(target, name=name), spectrum, settings

@@ -113,14 +113,19 @@ class _Columns:
         return Entry(file, name, values, (*notes, *self.notes), lookup=row.text(self.lookup))
 
 
-def read_entries(data: bytes) -> list[Entry]:
-    """The targets that a table lists."""
-    table = read_records(
+def read_table(data: bytes) -> Records:
+    """The cells of a table that has a column of files."""
+    return read_records(
         data,
         lambda keys: any(re.fullmatch(headings.FILE, key) for key in keys),
         "a column called file",
         max_rows=MAX_TARGETS,
     )
+
+
+def read_entries(data: bytes) -> list[Entry]:
+    """The targets that a table lists."""
+    table = read_table(data)
     columns = _Columns(table)
     columns.notes += table.notes
     return [columns.entry(row) for row in table.rows]

@@ -1,17 +1,20 @@
 """The spectra to triage: the files of a folder, or the rows of a table."""
 
+import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
-from dwarfscope._util.errors import InputError
+from dwarfscope._util.errors import InputError, clipped
 from dwarfscope._util.storage import digest
 from dwarfscope.fitting.settings import Settings
 from dwarfscope.spectra.files import load_bytes
 from dwarfscope.spectra.photometry import Photometry
+from dwarfscope.spectra.read import read_spectrum
+from dwarfscope.triage.recognise import is_results, is_run_record, is_table_of_targets
 from dwarfscope.triage.table import Entry, read_entries
 
 
@@ -30,6 +33,17 @@ class Target:
     refusal: str = ""
     reading: dict[str, Any] = field(default_factory=dict)  # options of `read_spectrum`
     options: dict[str, Any] = field(default_factory=dict)  # of `Settings`, beyond its numbers'
+    occurrence: int = 1  # counts the rows of a table that list the same file
+
+    @property
+    def is_named(self) -> bool:
+        """Whether it has a name other than its file's."""
+        return self.name != PurePosixPath(self.file).name
+
+    def id_under(self, name: str) -> str:
+        """The id that this target would have if its table gave it another name."""
+        entry = Entry(self.file, name, self.values, lookup=self.options.get("name", ""))
+        return _identity(entry, self.checksum, self.occurrence)
 
     def loaded(self) -> "Target":
         """The target with its bytes, so that a worker needs no access to the file."""
@@ -67,13 +81,19 @@ def values_of(settings: Settings) -> dict[str, float]:
     return values
 
 
+def lacks_values(new: Mapping[str, Any], old: Mapping[str, Any]) -> bool:
+    """Whether ``old`` has a J magnitude, a parallax or an age that ``new`` does not."""
+    quantities = [{"j_2mass"}, {"parallax_mas"}, {"age_min_gyr", "age_max_gyr"}]
+    return any(names & old.keys() and not names & new.keys() for names in quantities)
+
+
 def checksum_of(data: bytes) -> str:
     """What tells a file from another of the same name."""
     return f"c{zlib.crc32(data):08x}"  # the letter keeps it text in a spreadsheet
 
 
 def _identity(entry: Entry, checksum: str, occurrence: int) -> str:
-    content = int(checksum[1:] or "-1", 16)
+    content = int(checksum[1:], 16) if re.fullmatch("c[0-9a-f]{8}", checksum) else -1
     values = entry.values | ({"lookup": entry.lookup} if entry.lookup else {})
     return "r" + digest(entry.file, entry.name, values, content, occurrence)[:15]
 
@@ -84,11 +104,28 @@ def from_bytes(name: str, data: bytes) -> Target:
     return Target(_identity(Entry(name, name), checksum, 1), name, name, checksum, data=data)
 
 
-def _checksum_at(path: Path) -> str:
+def has_given_name(row: Mapping[str, Any]) -> bool:
+    """Whether a result's name may have come from a table, and not from its file or header."""
+    file = row.get("file", "")
+    unnamed = Entry(file, PurePosixPath(file).name)
+    if row.get("name", unnamed.name) == unnamed.name:
+        return False
+    return row.get("id") != _identity(unnamed, row.get("checksum", ""), 1)
+
+
+class Listing(NamedTuple):
+    """The targets of a folder, a table or one spectrum's file."""
+
+    root: Path  # the folder that their paths are relative to
+    targets: list[Target]
+    notes: list[str]
+
+
+def _content_at(path: Path) -> bytes | None:
     try:
-        return checksum_of(load_bytes(path))
+        return load_bytes(path)
     except (InputError, ValueError):
-        return ""
+        return None
 
 
 def _in_folder(root: Path, skip: Iterable[Path]) -> list[Entry]:
@@ -98,23 +135,44 @@ def _in_folder(root: Path, skip: Iterable[Path]) -> list[Entry]:
     return [Entry(path.as_posix(), path.name) for path in shown]
 
 
-def find_targets(source: Path, skip: Iterable[Path] = ()) -> tuple[Path, list[Target]]:
-    """The folder that paths are relative to, and the targets of a folder or a table."""
-    root = source.resolve() if source.is_dir() else source.resolve().parent
-    entries = _in_folder(root, skip) if source.is_dir() else read_entries(load_bytes(source))
-    if not entries:
-        raise InputError(
-            f"{source} holds no spectra. Give a folder of them, or a table with a file column."
-        )
-    checksums = {file: _checksum_at(root / file) for file in {entry.file for entry in entries}}
+def _in_file(path: Path) -> list[Entry]:
+    """The rows of a table of targets, or the one entry of a spectrum's file."""
+    data = load_bytes(path)
+    if is_table_of_targets(data):
+        return read_entries(data)
+    try:
+        read_spectrum(data)
+    except InputError as as_spectrum:
+        try:
+            return read_entries(data)
+        except InputError as as_table:
+            raise InputError(
+                f"{path.name} cannot be read. If it is a table of targets: {as_table} "
+                f"If it is a spectrum: {as_spectrum}"
+            ) from None
+    return [Entry(path.name, path.name)]
+
+
+def find_targets(source: Path, skip: Iterable[Path] = ()) -> Listing:
+    """List the targets of a path. A folder's own results and tables of targets are left out."""
+    is_folder = source.is_dir()
+    root = source.resolve() if is_folder else source.resolve().parent
+    entries = _in_folder(root, skip) if is_folder else _in_file(source.resolve())
+    checksums, tables = {}, []
+    for file in dict.fromkeys(entry.file for entry in entries):
+        data = _content_at(root / file)
+        if is_folder and data and (is_results(data) or is_table_of_targets(data)):
+            tables.append(file)
+        elif not (is_folder and data and is_run_record(data)):
+            checksums[file] = "" if data is None else checksum_of(data)
     targets, seen = [], Counter[str]()
     for entry in entries:
+        if (checksum := checksums.get(entry.file)) is None:
+            continue
         seen[entry.file] += 1
-        checksum = checksums[entry.file]
-        identity = _identity(entry, checksum, seen[entry.file])
         targets.append(
             Target(
-                identity,
+                _identity(entry, checksum, seen[entry.file]),
                 entry.file,
                 entry.name,
                 checksum,
@@ -123,6 +181,12 @@ def find_targets(source: Path, skip: Iterable[Path] = ()) -> tuple[Path, list[Ta
                 root,
                 refusal=entry.refusal,
                 options={"name": entry.lookup, "lookup": True} if entry.lookup else {},
+                occurrence=seen[entry.file],
             )
         )
-    return root, targets
+    if not targets:
+        raise InputError(
+            f"{source} holds no spectra. Give a folder of them, or a table with a file column."
+        )
+    note = f"Skipped tables of targets or results: {clipped(', '.join(tables), 200)}."
+    return Listing(root, targets, [note] if tables else [])
