@@ -2,9 +2,10 @@ import csv
 import io
 import re
 import shutil
+from functools import partial
 
 import pytest
-from helpers import ROOT, wait_until
+from helpers import PANEL, ROOT, dashboard, free_port, wait_until
 from playwright.sync_api import expect
 from samples import HOSTILE
 
@@ -14,6 +15,11 @@ from dwarfscope.triage.output import to_csv
 from dwarfscope.triage.run import triage
 
 TRIAGE = "grid2=none&grid3=none&methods=rfr&view=Triage"
+# Sends the login form without loading the page that it leads to.
+LOG_IN = """async () => {
+    const body = new URLSearchParams(new FormData(document.forms[0]));
+    await fetch("/login", {method: "POST", body, redirect: "manual"});
+}"""
 M3, L3, L5, T2 = (
     (f"{kind}.fits.gz", dwarfscope.example(f"{kind} standard").data)
     for kind in ("M3", "L3", "L5", "T2")
@@ -31,14 +37,13 @@ def tick(tab, name):
 
 def mark(tab, name, button, note=""):
     tick(tab, name)
-    tab.type("Note to add", note)
+    tab.field("Note to add").fill(note)
     tab.button(button).click()
     expect(tab.page.locator(".tabulator-selected")).to_have_count(0)
 
 
 def open_path(tab, path):
     tab.type("Or a path on this computer", str(path))
-    tab.button("Open").click()
 
 
 def exported(tab):
@@ -59,10 +64,13 @@ def test_rows_marks_reload_export_and_open(visit):
     tab.drop("triage", L3, L5, T2, (HOSTILE, b"junk"))
     tab.see("4 of 4 rows")
     expect(row(tab).nth(3)).to_contain_text(HOSTILE)
+    expect(row(tab).nth(3).locator("[tabulator-field=kind]")).to_have_text("failed")
     expect(row(tab).locator("polyline")).to_have_count(4)
     tab.click_at("triage", *tab.model("triage rows", "[m.data.x[2], m.data.y[2]]"))
     expect(tab.page.locator(".tabulator-selected")).to_contain_text("T2.fits.gz")
     tab.type("Note to add", "=follow <b>up")
+    expect(row(tab, "T2.fits.gz")).to_contain_text("=follow <b>up")
+    expect(tab.field("Note to add")).to_have_value("")
     tab.button("Keep").click()
     expect(row(tab, "T2.fits.gz")).to_contain_text("keep=follow <b>up")
     row(tab).get_by_text("L5.fits.gz").click()
@@ -116,11 +124,11 @@ def test_a_link_does_not_carry_the_sheet_and_two_tabs_share_it(visit):
     first.see("1 of 1 rows")
     second = visit(first.query, beside=first)
     mark(second, "L5", "Keep", "bright")
+    expect(row(first, "L5.fits")).to_contain_text("keepbright")
     first.drop("triage", T2)
     first.see("2 of 2 rows")
-    expect(row(first, "L5.fits")).to_contain_text("keepbright")
-    mark(second, "L5.fits", "Unmark")
     second.see("2 of 2 rows")
+    mark(second, "L5.fits", "Unmark")
     expect(row(second, "L5.fits")).to_contain_text("bright")
     expect(row(second, "L5.fits")).not_to_contain_text("keep")
 
@@ -191,7 +199,9 @@ def test_a_row_is_corrected_refined_and_refitted_in_its_place(visit, night):
 
     tab.choose("Grid 1", "BT-Settl")
     tick(tab, "Fixed")
-    tab.run("Refit")
+    tab.button("Refit").click()
+    tab.see("Replace 1 row (Fixed)?")
+    tab.run("Replace")
     expect(row(tab, "btsettl")).to_contain_text("keepbright")
     (only,) = exported(tab)
     assert (only["parallax_mas"], only["age_max_gyr"]) == ("80", "0.2")
@@ -203,3 +213,29 @@ def test_a_faulty_field_of_the_sidebar_discards_no_drop(visit):
     tab.see("The spectra wait until this is mended. No grid is chosen")
     tab.choose("Grid 1", "Diamondback")
     tab.see("1 of 1 rows")
+
+
+def test_the_next_user_of_a_browser_does_not_get_the_last_ones_sheet(visit, tmp_path):
+    (tmp_path / "credentials.json").write_text('{"ada": "lithium", "bob": "lithium"}')
+    port = free_port()
+    options = "--basic-auth", str(tmp_path / "credentials.json"), "--cookie-secret", "s" * 32
+    options += "--basic-login-template", str(ROOT / "dashboard" / "login.html")
+    options += "--allow-websocket-origin", f"lab.localhost:{port}"
+    address = f"http://lab.localhost:{port}"
+
+    def log_in(user, page):
+        page.goto(f"{address}/login")
+        page.locator("input[name=username]").fill(user)
+        page.locator("input[name=password]").fill("lithium")
+        page.evaluate(LOG_IN)
+
+    with dashboard(PANEL, *options, port=port, DWARFSCOPE_ADMIN="0"):
+        ada = visit(TRIAGE, at=f"{address}/dashboard", first=partial(log_in, "ada"))
+        ada.drop("triage", L5)
+        ada.see("1 of 1 rows")
+        ada.page.evaluate("fetch('/logout').then(answer => answer.text())")
+        bob = visit(TRIAGE, at=f"{address}/dashboard", beside=ada, first=partial(log_in, "bob"))
+        bob.drop("triage", T2)
+        expect(row(bob, "T2.fits.gz")).to_have_count(1)
+        expect(row(bob)).to_have_count(1)
+        bob.close()

@@ -9,11 +9,14 @@ import pytest
 import xarray as xr
 
 import dwarfscope
+from dwarfscope._util.progress import finish
 from dwarfscope.fitting.results import settings_of
 from dwarfscope.opacities.table import DEX, open_table
 from dwarfscope.triage.output import read_rows
 from dwarfscope.triage.targets import from_bytes
 from dwarfscope_app import export
+from dwarfscope_app.visitor.allowance import Allowance
+from dwarfscope_app.visitor.triage_desk import Desk
 from dwarfscope_app.visitor.worksheet import Worksheet, read_sheet
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -98,6 +101,28 @@ def test_a_sheet_of_format_2():
         "keep",
         "follow up in May",
     )
+
+
+def test_a_sheet_of_format_2_stays_whole_when_it_is_changed(home):
+    sheet, before = Worksheet(), read_sheet(STORED / "sheet-2.sqlite")
+    sheet.make_folder()
+    shutil.copy(STORED / "sheet-2.sqlite", sheet.path)
+    assert (sheet.table(), sheet.queued()) == (before, [])
+    sheet.mark([before[0]["id"]], "reject")
+    assert sheet.table() == [before[0] | {"mark": "reject"}, *before[1:]]
+
+
+def test_a_sheet_of_format_3_with_an_interrupted_batch(home):
+    desk = Desk(Allowance())
+    desk.sheet.make_folder()
+    shutil.copy(STORED / "sheet-3.sqlite", desk.sheet.path)
+    (row,) = desk.rows()
+    assert (row["spectral_type"], row["mark"], row["note"]) == ("T2", "keep", "bright; observe")
+    assert [entry["name"] for entry in desk.unfinished()] == ["l3.fits.gz", "l5.fits.gz"]
+    desk.take_files([("l5.fits.gz", dwarfscope.example("L5 standard").data)])
+    finish(desk.fit_waiting(dwarfscope.Settings(grids="diamondback")))
+    assert [row["spectral_type"] for row in desk.rows()] == ["T2", "L5"]
+    assert [entry["name"] for entry in desk.unfinished()] == ["l3.fits.gz"]
 
 
 def test_opacities_of_format_1():

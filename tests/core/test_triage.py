@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 import pandas as pd
 import pytest
+from astropy.table import Table
 from helpers import COMMAND, free_port, listening, process, wait_until
 from samples import CASES, HOSTILE, text_file
 
@@ -17,7 +18,7 @@ from dwarfscope._util.progress import finish
 from dwarfscope.triage.output import read_rows, to_csv
 from dwarfscope.triage.rows import COLUMNS, triage_batch
 from dwarfscope.triage.run import triage
-from dwarfscope.triage.targets import from_bytes
+from dwarfscope.triage.targets import find_targets, from_bytes
 from dwarfscope_app.cli import main
 from dwarfscope_assets import ROOT
 
@@ -100,8 +101,11 @@ def test_a_rerun_resumes_and_never_mixes(folder):
     tally = finish(triage(folder, out, ONE_GRID))
     assert (tally.resumed, tally.ok) == (4, 0)
     assert tally.notes == (f"Kept the rows of files no longer in the input: {FILES[0]}.",)
+    (other := folder.with_name("other night")).mkdir()
+    for file in FILES:  # the same names, for other spectra
+        shutil.copy(CASES / "relative.csv", other / file)
     with pytest.raises(InputError, match="another folder"):
-        finish(triage(CASES / "relative.csv", out, ONE_GRID))
+        finish(triage(other, out, ONE_GRID))
     assert out.read_bytes() == whole
     assert finish(triage(folder, out, ONE_GRID, overwrite=True)).ok == 4
 
@@ -243,6 +247,13 @@ def test_a_folders_tables_are_skipped_and_one_spectrum_is_one_row(folder, tmp_pa
     tally = finish(triage(folder, tmp_path / "all.csv", ONE_GRID))
     assert pd.read_csv(tmp_path / "all.csv")["file"].tolist() == [*sorted(FILES), "b.csv"]
     assert tally.notes == ("Skipped tables of targets or results: list.csv, out.csv.",)
+
+
+def test_a_fits_table_of_targets_is_not_taken_for_a_spectrum(tmp_path):
+    numbers = np.linspace(1, 2, 50)
+    columns = {"file": [f"spectrum{i}" for i in range(50)], "Jmag": numbers, "plx": 9 * numbers}
+    Table(columns).write(tmp_path / "list.fits")
+    assert [target.file for target in find_targets(tmp_path / "list.fits")[1]] == columns["file"]
 
 
 def interrupted(arguments, capsys):

@@ -306,22 +306,22 @@ def test_a_dropped_file_takes_a_rows_magnitude_only_if_it_is_that_file(home, tmp
     desk = Desk(Allowance())
     desk.take_results((tmp_path / "out.csv").read_bytes())
     (row,) = desk.rows()
-    desk.take_file("a.fits.gz", M3)
+    desk.take_files([("a.fits.gz", M3)])
     with pytest.raises(InputError, match="Drop that file"):
         desk.file_of(row, may_read_disk=True)
-    desk.take_file("renamed.fits.gz", L5)
+    desk.take_files([("renamed.fits.gz", L5)])
     assert desk.file_of(row, may_read_disk=False) == L5
     assert [target.data for target in desk.waiting] == [M3]
 
 
 def test_a_refit_that_fails_leaves_the_row_as_it_was(home):
     desk = Desk(Allowance())
-    desk.take_file("a.fits.gz", L5)
+    desk.take_files([("a.fits.gz", L5)])
     finish(desk.fit_waiting(ONE_GRID))
     desk.take_again(before := desk.rows(), may_read_disk=False)
     finish(desk.fit_waiting(Settings(grids="diamondback", range=(10, 11))))
     assert desk.rows() == before
-    assert [row["status"] for row in desk.unchanged] == ["failed"]
+    assert [row["status"] for row in desk.queue.unchanged] == ["failed"]
     with pytest.raises(InputError, match="Drop that file"):
         Desk(Allowance()).take_again(before, may_read_disk=False)
 
@@ -360,7 +360,9 @@ def test_a_refinement_outlasts_a_refit_and_is_not_sent_when_stale_or_without_its
     state.form.param.update(methods="rfr", grid1="diamondback", grid2="none", grid3="none")
     w, f, e = real_pixels("L5 standard")
     desk = Desk(state.allowance)
-    desk.take_file("nu.txt", text_file([w, f * w**2 / f.max(), e * w**2 / f.max()], "").encode())
+    desk.take_files(
+        [("nu.txt", text_file([w, f * w**2 / f.max(), e * w**2 / f.max()], "").encode())]
+    )
     finish(desk.fit_waiting(ONE_GRID))
 
     async def scene():
@@ -370,8 +372,8 @@ def test_a_refinement_outlasts_a_refit_and_is_not_sent_when_stale_or_without_its
         state.form.param.update(band="2MASS.Ks", magnitude="11.7+-0.03", parallax="95+-1")
         await state.run_fit()
         await send_back(state)
-        desk.take_again(before := desk.rows(), may_read_disk=False)
-        finish(desk.fit_waiting(ONE_GRID))
+        desk.take_again(before := desk.rows(), may_read_disk=False, replace=[before[0]["id"]])
+        assert finish(desk.fit_waiting(ONE_GRID)) == 1
         for name in ("spectral_type", "teff", "log_lbol", "refined"):
             assert desk.rows()[0][name] == before[0][name]
         desk.sheet.remove([before[0]["id"]])

@@ -12,7 +12,8 @@ from dwarfscope.triage.table import read_table
 _WORKBOOK = b"PK\x03\x04"
 _HEAD_BYTES = 20_000
 _WAVELENGTH = r"wave.*|lambda.*|wl|freq.*"
-_FILE_NAME = r"\.[A-Za-z]\w*$"
+_EXTENSION = r"\.[A-Za-z]\w*$"
+_NOT_A_NUMBER = r"[^-+.,\deEdD\s]"
 
 
 def is_results(data: bytes) -> bool:
@@ -29,18 +30,8 @@ def is_run_record(data: bytes) -> bool:
     return re.match(rb'\{\s*"settings"', data) is not None and b'"grids"' in data
 
 
-def is_table_of_targets(data: bytes) -> bool:
-    """Whether a text, VOTable or workbook has a column of file names and none of wavelengths.
-
-    Every file of a folder is tested, so FITS and compressed files are taken to be spectra, and
-    only the start of a text file is read.
-    """
-    if is_fits(data) or data.startswith(b"\x1f\x8b"):
-        return False
-    if not (data.startswith(_WORKBOOK) or is_votable(data)):
-        data = data[:_HEAD_BYTES]
-        if not re.search(headings.FILE.encode(), data.replace(b"\0", b"").lower()):
-            return False
+def lists_files(data: bytes, pattern: str = _NOT_A_NUMBER) -> bool:
+    """Whether a table has no wavelengths, and a file column whose cells mostly hold ``pattern``."""
     try:
         table = read_table(data)
     except InputError:
@@ -48,5 +39,24 @@ def is_table_of_targets(data: bytes) -> bool:
     if any(re.fullmatch(_WAVELENGTH, key_of(name)) for name in table.names):
         return False
     column = table.find("file|filename", headings.FILE)
-    file_names = sum(re.search(_FILE_NAME, row.text(column)) is not None for row in table.rows)
-    return file_names > len(table.rows) / 2
+    matches = sum(re.search(pattern, row.text(column)) is not None for row in table.rows)
+    return matches > len(table.rows) / 2
+
+
+def is_table_of_targets(data: bytes) -> bool:
+    """A quick and cautious `lists_files`, for testing every file of a folder or a drop.
+
+    FITS and compressed files are taken to be spectra, only the start of a text is read, and the
+    file names must have extensions.
+    """
+    if is_fits(data) or data.startswith(b"\x1f\x8b"):
+        return False
+    if data.startswith(_WORKBOOK):
+        return lists_files(data, _EXTENSION)
+    start = data[:_HEAD_BYTES]
+    text = start.replace(b"\0", b"").decode("latin-1").lower()
+    if is_votable(data):
+        has_column = re.search(rf'name="(?:{headings.FILE})"', text.replace("_", ""))
+        return has_column is not None and lists_files(data, _EXTENSION)
+    last_lines = " ".join(text.strip().splitlines()[-5:])  # a spectrum has only numbers there
+    return re.search(r"\.[a-z]{2}", last_lines) is not None and lists_files(start, _EXTENSION)

@@ -84,9 +84,9 @@ def _some(rows: Sequence[Row]) -> str:
 
 
 def _sort_rows(
-    output: Path, targets: Sequence[Target], record: dict[str, Any], is_edited: bool
-) -> tuple[Earlier, list[Row]]:
-    """What stays of the results file, and its fitted rows whose files are not in the input."""
+    output: Path, targets: Sequence[Target], *, lookup: bool, is_edited: bool, has_moved: bool
+) -> Earlier:
+    """What stays of the results file. ``has_moved`` is whether the input is in another folder."""
     earlier = Earlier(_whole_lines(output, targets))
     lines = list(csv.reader(io.StringIO(earlier.text, newline="")))
     rows = [
@@ -98,11 +98,15 @@ def _sort_rows(
     for target in targets:
         if target.id not in earlier.done:
             unfitted[target.file].append(target)
-    lookup = bool(record["settings"].get("lookup"))
     staying, absent, outdated = [], [], []
     for cells, row in zip(lines, rows, strict=True):
         is_result = row.get("status") in ("ok", "failed") and "file" in row
         if is_result and row.get("id") not in earlier.done:
+            if has_moved and row["status"] == "ok":
+                raise InputError(
+                    f"{output} was made from another folder, and its row for {row['file']} does "
+                    f"not match this input. {_OTHER}"
+                )
             successor = unfitted[row["file"]].pop(0) if unfitted[row["file"]] else None
             if successor is None and (is_edited or row["status"] == "ok"):
                 absent.append(row)
@@ -129,7 +133,7 @@ def _sort_rows(
             f"These rows are out of date, but were kept because {reason}: {_some(outdated)}. "
             "To fit them again, give another output file."
         )
-    return earlier, absent
+    return earlier
 
 
 @contextmanager
@@ -151,11 +155,13 @@ def resumed(
             )
         if not overwrite:
             _check_resumable(output, before, record)
-            earlier, absent = _sort_rows(output, targets, record, is_edited)
-            if absent and before.get("root") != record["root"]:
-                raise InputError(
-                    f"{output} was made from another folder, {before.get('root')}. {_OTHER}"
-                )
+            earlier = _sort_rows(
+                output,
+                targets,
+                lookup=bool(record["settings"].get("lookup")),
+                is_edited=is_edited,
+                has_moved=before.get("root") != record["root"],
+            )
     if is_edited:
         record = record | {"checksum": before["checksum"]}
     # The table is emptied before the record changes, so old rows never stand under new settings.

@@ -14,7 +14,7 @@ from dwarfscope.fitting.settings import Settings
 from dwarfscope.spectra.files import load_bytes
 from dwarfscope.spectra.photometry import Photometry
 from dwarfscope.spectra.read import read_spectrum
-from dwarfscope.triage.recognise import is_results, is_run_record, is_table_of_targets
+from dwarfscope.triage.recognise import is_results, is_run_record, is_table_of_targets, lists_files
 from dwarfscope.triage.table import Entry, read_entries
 
 
@@ -138,7 +138,7 @@ def _in_folder(root: Path, skip: Iterable[Path]) -> list[Entry]:
 def _in_file(path: Path) -> list[Entry]:
     """The rows of a table of targets, or the one entry of a spectrum's file."""
     data = load_bytes(path)
-    if is_table_of_targets(data):
+    if lists_files(data):
         return read_entries(data)
     try:
         read_spectrum(data)

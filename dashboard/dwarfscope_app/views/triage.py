@@ -4,30 +4,40 @@ import io
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import panel as pn
 import panel_material_ui as pmui
-import param
 
-from dwarfscope._util.errors import InputError
 from dwarfscope.spectra.table import MAX_BYTES
 from dwarfscope.triage import output
 from dwarfscope.triage.rows import Row
 from dwarfscope_app.views.base import View
-from dwarfscope_app.visitor.form import DEFAULTS, FIELDS, SEATS
+from dwarfscope_app.visitor.form import DEFAULTS, FIELDS
 from dwarfscope_app.visitor.listing import EXPORTED, FILTERS, listed
 from dwarfscope_app.visitor.refinement import open_row
-from dwarfscope_app.visitor.triage_desk import Desk, is_results
-from dwarfscope_app.visitor.worksheet import MAX_NOTE, Worksheet, read_sheet
+from dwarfscope_app.visitor.sheet_events import Subscription
+from dwarfscope_app.visitor.triage_desk import Desk
+from dwarfscope_app.visitor.triage_report import counted
+from dwarfscope_app.visitor.worksheet import Worksheet
 from dwarfscope_app.widgets import ui
+from dwarfscope_app.widgets.batches import MASKS, Batches
 from dwarfscope_app.widgets.dropper import Dropper
 from dwarfscope_app.widgets.keeper import Keeper
-from dwarfscope_app.widgets.sheet_table import Drawn, SheetTable, drawn
+from dwarfscope_app.widgets.note_field import NoteField
+from dwarfscope_app.widgets.notice import Notice
+from dwarfscope_app.widgets.sheet_cells import Drawn, drawn, searched
+from dwarfscope_app.widgets.sheet_table import LateRows, SheetTable
 
-_MASKS = ("range", "exclude", "limits")
-_USED = (*SEATS, *_MASKS, "seed")  # of the sidebar's fields
 _TEXT = ui.FIELD | {"margin": (8, 4, 4, 4)}
+_GUEST = "guest"  # Panel's name for everyone who has not logged in, where logins are optional
+
+
+class _Contents(NamedTuple):
+    """The sheet's rows, and those that a filter and a search leave to be shown."""
+
+    rows: list[Row]
+    choice: tuple[str, str]
+    shown: Drawn
 
 
 class TriageView(View):
@@ -37,30 +47,45 @@ class TriageView(View):
 
     def build(self) -> Sequence[Any]:
         state = self.state
-        self.desk, self.sheet = Desk(state.allowance), SheetTable(self._open_row)
+        self._user = "" if state.user == _GUEST else state.user
+        self.desk, self.sheet = Desk(state.allowance, self._user), SheetTable(self._open_row)
+        self.batches = Batches(state, self.desk, self._reload)
         self.keeper = Keeper(offered=self.desk.sheet.key, width=0, height=0, margin=0)
         self.keeper.param.watch(self._open_sheet, "key")
         self.rows: dict[str, Row] = {}
+        self._contents: _Contents | None = None  # as last read
+        self._on_screen: _Contents | None = None
         self.shown = self.choice(ui.select("Show", {n: n for n in FILTERS}, width=160), "rows")
-        self.search = pmui.TextInput(label="Search", **_TEXT)
-        self.note = pmui.TextInput(label="Note to add", max_length=MAX_NOTE, **_TEXT)
+        self.search, self.note = pmui.TextInput(label="Search", **_TEXT), NoteField(**_TEXT)
         for widget in (self.shown, self.search):
             widget.param.watch(self._reload, "value")
-        self.actions = ui.column(ui.row(self.shown, self.search, self.note), self._buttons())
+        self.note.widget.param.watch(self._add_note, "enter_pressed")
+        fields = ui.row(self.shown, self.search, self.note.widget)
+        self.actions = ui.column(fields, self._buttons())
         self.count, self.masks = ui.Html(css_classes=["count"]), ui.Html()
         self.confirm = ui.Confirm("Their marks and notes go too. Export them first to keep them.")
-        self._filled = False
-        state.form.param.watch(self._follow_the_form, list(_USED))
-        self._follow_the_form()
-        prompt = "Drop many spectra, or a result of dwarfscope triage"
-        look = {"limit": MAX_BYTES, "multiple": True, "height": 40}
-        drop = Dropper("triage", self._receive, state, prompt=prompt, **look)
-        top = ui.wrapped(ui.share(340, drop), self.keeper)
+        self.confirm_notes = ui.Confirm("The rows and their marks stay.")
+        self.earlier = Notice({"Hide": lambda event: self.earlier.show("")})
+        state.form.param.watch(self._show_masks, list(MASKS))
+        self._show_masks()
+        drop = Dropper(
+            "triage",
+            self.batches.receive,
+            state,
+            announce=self.batches.expect,
+            prompt="Drop many spectra, or a result of dwarfscope triage",
+            limit=MAX_BYTES,
+            multiple=True,
+            height=40,
+        )
+        top = ui.wrapped(ui.share(340, drop), self.keeper, LateRows(width=0, height=0, margin=0))
         if state.owner:
             path = pmui.TextInput(label="Or a path on this computer", **ui.FIELD)
+            path.param.watch(self._enter_path, "enter_pressed")
             opening = self.job_button("Open", partial(self._open_path, path))
             top.append(ui.share(320, ui.row(path, opening)))
-        return [top, self.masks, self.confirm]
+        notices = self.earlier, self.batches.interrupted, self.batches.question
+        return [top, self.masks, *notices, self.confirm, self.confirm_notes]
 
     def _buttons(self) -> Any:
         actions: dict[str, Callable[[Any], Any]] = {
@@ -69,26 +94,27 @@ class TriageView(View):
             "Keep": partial(self._mark, "keep"),
             "Reject": partial(self._mark, "reject"),
             "Unmark": partial(self._mark, ""),
+            "Clear notes…": self._ask_to_clear_notes,
             "Open in Fit": self._open_ticked,
             "Refit": self._refit,
             "Remove…": self._ask_to_remove,
         }
         look: dict[str, Any] = {"size": "small", "margin": 3, "variant": "outlined"}
+        look["sx"] = {"minWidth": 0, "px": "7px"}  # so that they fit on one line at 1024 pixels
         export = pmui.FileDownload(
             label="Export", filename="triage.csv", callback=self._export, color="primary", **look
         )
         return ui.wrapped(*(ui.button(text, act, **look) for text, act in actions.items()), export)
 
-    def _follow_the_form(self, *events: object) -> None:
+    def _show_masks(self, *events: object) -> None:
         form = self.state.form
         said = [
             f"{FIELDS[n].label}: {getattr(form, n)}"
-            for n in _MASKS
+            for n in MASKS
             if getattr(form, n) != DEFAULTS[n]
         ]
         self.masks.show(ui.tag("p", f"New rows get the sidebar's {'; '.join(said)}", style="small"))
         self.masks.visible = bool(said)
-        self._resume()
 
     def refresh(self) -> None:
         """Another tab, or the Fit view, may have changed the sheet."""
@@ -97,89 +123,92 @@ class TriageView(View):
 
     def draw(self) -> Sequence[Any]:
         """What stands here until the sheet has been read, and while it is empty."""
-        self._filled = False
+        self._on_screen = None
         prompt = (
             "Drop spectra here. Each gets a row with its type, temperature, best grid and oddity."
         )
         return [ui.empty(prompt), ui.Html(ui.why("triage"))]
 
     async def _open_sheet(self, event: Any) -> None:
-        self.desk.sheet = Worksheet(event.new)
-        if old := self.state.old_sheet:
-            await self._change(lambda: self.desk.sheet.add(read_sheet(old)))
+        """The browser has sent the key of its sheet, which is used only without a login."""
+        if not self._user:
+            self.desk.sheet = Worksheet(event.new)
+        self._subscription = Subscription(self.desk.sheet.path, self._reload)
         self._reload()
+        if self._user:
+            await self.batches.start(self.desk.take_handed_over)
+            await self.attempt(self._mention_earlier(Worksheet(event.new)))
+        if old := self.state.old_sheet:
+            await self.batches.start(partial(self.desk.take_path, old))
+
+    async def _mention_earlier(self, of_browser: Worksheet) -> None:
+        """Tell a logged-in user of this browser's sheet, but not what is on it."""
+        if await self.state.runner.call(of_browser.table):
+            await self.state.runner.call(self.desk.sheet.make_folder)
+            folder = self.desk.sheet.path.parent.name
+            self.earlier.show(
+                "This browser has a sheet that belongs to no login. It is not shown, since it may "
+                "be someone else's. If it is yours, ask the server's owner to move "
+                f"triage/{of_browser.path.name} into triage/users/{folder}/, and reload."
+            )
+
+    def _read(self, choice: tuple[str, str]) -> _Contents:
+        """Read the sheet, off the event loop. Its cells are made again only if it has changed."""
+        rows, last = self.desk.rows(), self._contents
+        if last is None or last.rows is not rows or last.choice != choice:
+            shown = drawn(searched(listed(rows, choice[0]), choice[1]))
+            self._contents = last = _Contents(rows, choice, shown)
+        return last
 
     def _reload(self, *events: object) -> None:
-        shown, search = self.shown.value, self.search.value
+        if self.in_sight:
+            self.compute("rows", partial(self._read, self._choice), self._show)
+            self.compute(
+                "unfinished", self.batches.describe_unfinished, self.batches.show_unfinished
+            )
 
-        def work() -> tuple[list[Row], Drawn]:
-            rows = self.desk.rows()
-            return rows, drawn(listed(rows, shown, search))
+    @property
+    def _choice(self) -> tuple[str, str]:
+        return self.shown.value, self.search.value
 
-        self.compute("rows", work, lambda found: self._show(*found))
+    def _show(self, contents: _Contents) -> None:
+        if contents is self._on_screen:
+            return
+        rows = contents.rows
+        self.rows = {row["id"]: row for row in rows}
+        if not rows:
+            if self._on_screen:
+                self.sheet.show(contents.shown)
+                self.content.objects = list(self.draw())
+            return
+        if not self._on_screen:
+            below = [self.count, ui.Html(ui.why("triage")), self.sheet.plot()]
+            self.content.objects = [self.actions, self.sheet.table, *below]
+        self._on_screen = contents
+        self.sheet.show(contents.shown)
+        failed = sum(row.get("status") != "ok" for row in rows)
+        failures = f"; {failed:,} failed" if failed else ""
+        keeper = f"The login {self._user}" if self._user else "This browser"
+        self.count.show(
+            f"{len(contents.shown.frame):,} of {len(rows):,} rows{failures}. A name opens in Fit. "
+            f"{keeper} keeps the rows and marks; a link to this page does not share them."
+        )
 
     async def _change(self, function: Callable[..., None], *arguments: Any) -> bool:
         """Change the sheet off the event loop, and show it; False if that was refused."""
-        if is_done := await self.attempt(self.state.runner.call(function, *arguments)):
-            self._reload()
+        is_done = await self.attempt(self.state.runner.call(function, *arguments))
+        self._reload()
         return is_done
 
-    def _show(self, rows: list[Row], shown: Drawn) -> None:
-        self.rows = {row["id"]: row for row in rows}
-        if not rows:
-            if self._filled:
-                self.content.objects = list(self.draw())
-            return
-        if not self._filled:
-            below = [self.count, ui.Html(ui.why("triage")), self.sheet.plot()]
-            self.content.objects, self._filled = [self.actions, self.sheet.table, *below], True
-        self.sheet.show(shown)
-        self.count.show(
-            f"{len(shown.frame):,} of {len(rows):,} rows. A name opens in Fit. This browser "
-            "keeps the rows and marks; a link to this page does not share them."
-        )
-
-    async def _receive(self, name: str, data: bytes) -> None:
-        if is_results(data):
-            await self.state.runner.call(self.desk.take_results, data)
-            self._reload()
-        else:
-            self.desk.take_file(name, data)
-            await self._drain()
-
-    @param.depends("state.runner.busy", watch=True)
-    def _resume(self) -> None:
-        if not self.state.runner.busy and self.desk.waiting:
-            pn.state.execute(self._drain)
-
-    async def _drain(self) -> None:
-        """Fit what is waiting. While one of the fields that are used is at fault, it waits on."""
-        runner, desk = self.state.runner, self.desk
-        await runner.ready.wait()
-        if runner.busy or not desk.waiting:
-            return
-        try:
-            settings = self.state.form.only(*_USED).settings({})
-        except InputError as error:
-            self.state.refuse(f"The spectra wait until this is mended. {error}")
-            return
-        if not await runner.run(desk.fit_waiting(settings), self._reload):
-            desk.waiting.clear()  # cancelled or refused
-            self._reload()
-        if failed := desk.unchanged:
-            self.state.refuse(
-                f"{len(failed):,} could not be fitted again, and kept the results that they had. "
-                f"{failed[0]['name']}: {failed[0]['message']}"
-            )
-            desk.unchanged = []
+    async def _enter_path(self, event: Any) -> None:
+        event.obj.value = event.obj.value_input  # the browser reports Enter before the value
+        await self._open_path(event.obj, event)
 
     async def _open_path(self, field: Any, event: object) -> None:
-        if not (self.state.owner and field.value.strip()):
-            self.state.refuse("Type the path of a folder, a table or a result.")
-        elif await self._change(
-            lambda: self.desk.take_path(Path(field.value.strip()).expanduser())
-        ):
-            await self._drain()
+        if self.state.owner and (text := field.value.strip()):
+            await self.batches.start(lambda: self.desk.take_path(Path(text).expanduser()))
+        else:
+            self.state.refuse("Type the path of a folder, a spectrum, a table or a result.")
 
     def _ticked(self) -> list[str]:
         if not (ids := self.sheet.ticked):
@@ -188,27 +217,52 @@ class TriageView(View):
             self.state.runner.say("")
         return ids
 
+    async def _add_note(self, event: object) -> None:
+        if not (note := self.note.text):
+            return
+        ids = self.sheet.ticked
+        if ids and await self._change(self.desk.sheet.mark, ids, None, note):
+            await self.note.saved(note)
+            self.state.runner.say(f"Added the note to {counted(len(ids))}.")
+            return
+        self.note.refused = note
+        if not ids:
+            self.state.refuse("The note is not saved. Tick its rows, then press Enter in it again.")
+
     async def _mark(self, mark: str, event: object) -> None:
         ids = self._ticked()
-        if ids and await self._change(self.desk.sheet.mark, ids, mark, self.note.value):
-            self.note.value = ""
+        note = "" if self.note.text == self.note.refused else self.note.text
+        if ids and await self._change(self.desk.sheet.mark, ids, mark, note):
             self.sheet.tick(False)
+            if note:
+                await self.note.saved(note)
+
+    def _ask_to_clear_notes(self, event: object) -> None:
+        ids = self._ticked()
+        if notes := {key: self.rows[key]["note"] for key in ids if self.rows[key]["note"]}:
+            clear = partial(self._change, self.desk.sheet.clear_notes, notes)
+            self.confirm_notes.ask(f"Delete the notes of {counted(len(notes))}?", clear)
+        elif ids:
+            self.state.runner.say("The ticked rows have no notes.")
 
     async def _refit(self, event: object) -> None:
-        rows = [self.rows[key] for key in self._ticked()]
-        take = partial(self.desk.take_again, rows, may_read_disk=self.state.owner)
-        if rows and await self._change(take):
-            await self._drain()
+        if rows := [self.rows[key] for key in self._ticked()]:
+            owner = self.state.owner
+            await self.batches.start(partial(self.desk.take_again, rows, may_read_disk=owner))
 
     def _ask_to_remove(self, event: object) -> None:
         if ids := self._ticked():
-            question = "Delete 1 row?" if len(ids) == 1 else f"Delete {len(ids):,} rows?"
-            self.confirm.ask(question, partial(self._change, self.desk.sheet.remove, ids))
+            remove = partial(self._change, self.desk.sheet.remove, ids)
+            self.confirm.ask(f"Delete {counted(len(ids))}?", remove)
 
     async def _export(self) -> io.BytesIO:
+        contents = await self.state.runner.call(self._read, self._choice)
+        with self.drawing():
+            self._show(contents)
+        frame = self.sheet.in_order()
+
         def write() -> io.BytesIO:
-            rows = self.sheet.in_order().to_dict("records")
-            return io.BytesIO(output.to_csv(rows, EXPORTED).encode())
+            return io.BytesIO(output.to_csv(frame.to_dict("records"), EXPORTED).encode())
 
         return await self.state.runner.call(write)
 

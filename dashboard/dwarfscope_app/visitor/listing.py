@@ -1,6 +1,8 @@
-"""The rows of a sheet that pass a filter and a search."""
+"""The rows of a sheet that pass a filter."""
 
+from collections import Counter
 from collections.abc import Sequence
+from pathlib import PurePath
 
 import pandas as pd
 
@@ -23,18 +25,26 @@ FILTERS = {
     "Rejected": lambda t: t["mark"] == "reject",
 }
 EXPORTED = [*COLUMNS, "mark", "note"]
-_SEARCHED = [
-    *("spectral_type", "kind", "gravity_class", "best_grid"),
-    *("flags", "grid_flags", "message", "note"),
-]
 
 
-def listed(rows: Sequence[Row], shown: str, search: str) -> pd.DataFrame:
-    """The `EXPORTED` columns of the rows that pass one of `FILTERS` and hold some text."""
-    table = pd.DataFrame(rows).reindex(columns=EXPORTED)
-    table[list(TEXT)] = table[list(TEXT)].astype(object).fillna("").astype(str)
-    keep = FILTERS[shown](table)
-    if search := search[:200].strip().lower():
-        words = table["name"].str.cat(table[_SEARCHED], sep=" ").str.lower()
-        keep &= words.str.contains(search, regex=False)
-    return table[keep].reset_index(drop=True)
+def _labels(rows: Sequence[Row]) -> list[str]:
+    """Each row's file, with its folder or a number where rows would otherwise look alike."""
+    keys = [(row.get("name", ""), row.get("file", "")) for row in rows]
+    alike, seen = Counter(keys), Counter[tuple[str, str]]()
+    labels = []
+    for row, (name, label) in zip(rows, keys, strict=True):
+        if alike[name, label] > 1:
+            label = PurePath(PurePath(row.get("root", "")).name, label).as_posix()
+            seen[name, label] += 1
+            if seen[name, label] > 1:
+                label += f" ({seen[name, label]})"
+        labels.append(label)
+    return labels
+
+
+def listed(rows: Sequence[Row], shown: str) -> pd.DataFrame:
+    """The rows that pass one of `FILTERS`: their `EXPORTED` columns, and their file's ``label``."""
+    table = pd.DataFrame(rows).reindex(columns=EXPORTED).assign(label=_labels(rows))
+    text = [*TEXT, "label"]
+    table[text] = table[text].astype(object).fillna("").astype(str)
+    return table[FILTERS[shown](table)].reset_index(drop=True)

@@ -13,9 +13,14 @@ from dwarfscope_app.visitor.allowance import Share
 from dwarfscope_app.visitor.state import State
 from dwarfscope_app.widgets.ui import STATIC, WIDE
 
+_LONGEST_NAME = 200
+
 
 class Dropper(pn.custom.JSComponent):
-    """Hands each whole file to ``receive`` and keeps none. The server checks sizes too."""
+    """Hands each whole file to ``receive`` and keeps none. The server checks sizes too.
+
+    ``announce`` gets the names and sizes of the files of a drop before they are sent.
+    """
 
     prompt = param.String()
     multiple = param.Boolean(False)
@@ -28,12 +33,13 @@ class Dropper(pn.custom.JSComponent):
         kind: str,
         receive: Callable[[str, bytes], Awaitable[None]],
         state: State,
+        announce: Callable[[list[tuple[str, int]]], Awaitable[None]] | None = None,
         **options: Any,
     ) -> None:
         super().__init__(
             **{"height": 48, "margin": 4, "css_classes": [f"{kind}-drop"], **WIDE, **options}
         )
-        self._receive, self._state = receive, state
+        self._receive, self._state, self._announce = receive, state, announce
         self._data, self._size = io.BytesIO(), 0
         self._share: Share | None = None  # of the file that is arriving
 
@@ -51,7 +57,12 @@ class Dropper(pn.custom.JSComponent):
         self._share = self._state.allowance.take(self._size)
 
     def _handle_msg(self, message: dict[str, Any]) -> None:
-        name = str(message["name"])[:200]
+        if "coming" in message:
+            files = [(str(name)[:_LONGEST_NAME], int(size)) for name, size in message["coming"]]
+            if self._announce:
+                pn.state.execute(partial(self._announce, files))
+            return
+        name = str(message["name"])[:_LONGEST_NAME]
         try:
             if not message.get("start"):
                 self._begin(name, message)

@@ -1,22 +1,18 @@
 """A sheet's rows as a table and as a plot, which tick the same rows."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 import panel as pn
 from bokeh.models import NumberFormatter
-from markupsafe import Markup
 
-from dwarfscope._util.errors import clipped
-from dwarfscope_app import wording
-from dwarfscope_app.plots.triage import teff_against_type, thumbnail
-from dwarfscope_app.visitor.listing import FILTERS
+from dwarfscope_app.plots.triage import teff_against_type
 from dwarfscope_app.widgets import ui
-from dwarfscope_app.widgets.explanations import WARNINGS
+from dwarfscope_app.widgets.sheet_cells import Drawn
 
 _COLUMNS = {  # with their titles and widths
-    "name": ("Name", 124),
+    "name": ("Name", 140),
     "thumbnail": ("Spectrum", 100),
     "spectral_type": ("Type", 58),
     "kind": ("Kind", 80),
@@ -26,46 +22,13 @@ _COLUMNS = {  # with their titles and widths
     "mark": ("Mark", 56),
     "remarks": ("", 40),
 }
-_MARKUP = ("thumbnail", "spectral_type", "remarks")
-_KINDS = {"intermediate": "young, INT-G", "very_low": "young, VL-G"}  # by gravity class
-_UNTYPED = 99  # sorts after every type
+_MARKUP = ("name", "thumbnail", "spectral_type", "kind", "remarks")
 
 
-class Drawn(NamedTuple):
-    """Some rows, ready to be shown."""
+class LateRows(pn.custom.JSComponent):
+    """Shows nothing. Its script makes tables take the rows that arrive while they are built."""
 
-    frame: pd.DataFrame
-    cells: pd.DataFrame
-    points: dict[str, Any]
-
-
-def _remarks(row: Any) -> str:
-    """The note, the warnings in words, and the message."""
-    warnings = [WARNINGS.get(code, code) for code in row.flags.split()]
-    warnings += [f"grid: {WARNINGS.get(code, code)}" for code in row.grid_flags.split()]
-    parts = {"i": row.note, "b": "; ".join(warnings), "span": wording.on_the_page(row.message)}
-    said = [ui.tag(name, clipped(text, 600)) for name, text in parts.items() if text]
-    return str(ui.tag("div", Markup(" · ").join(said))) if said else ""
-
-
-def drawn(frame: pd.DataFrame) -> Drawn:
-    """What `SheetTable.show` takes, from what `listed` gives. It is slow for many rows."""
-    cells = frame.reindex(columns=list(_COLUMNS))
-    cells["thumbnail"] = frame["thumbnail"].str[:100].map(thumbnail)
-    cells["kind"] = frame["gravity_class"].map(_KINDS).fillna(frame["kind"].str.replace("_", " "))
-    cells["remarks"] = list(map(_remarks, frame.itertuples()))
-    # The table sorts a cell by its text, so the type's number stands first, unseen.
-    types = zip(frame["type_number"].fillna(_UNTYPED), frame["spectral_type"], strict=True)
-    cell = Markup('<span data-order="{:06.2f}">{}</span>')
-    cells["spectral_type"] = [str(cell.format(number, name)) for number, name in types]
-    is_odd = FILTERS["Spectrum flagged"](frame)
-    points = {
-        "x": frame["type_number"].to_numpy(float),
-        "y": frame["teff"].to_numpy(float),
-        "name": frame["name"].str[:60].tolist(),
-        "odd": is_odd.map({True: "flagged", False: "ordinary"}).tolist(),
-    }
-    return Drawn(frame, cells, points)
+    _esm = (ui.STATIC / "table.js").read_text()
 
 
 class SheetTable:

@@ -7,6 +7,8 @@ export function render({ model }) {
   area.append(input);
 
   async function send(files) {
+    const coming = files.filter((file) => file.size <= model.limit).map((file) => [file.name, file.size]);
+    if (model.multiple) model.send_msg({ coming });
     for (const file of files) {
       const { name, size } = file;
       if (size > model.limit) {
