@@ -8,6 +8,7 @@ import shutil
 
 import pytest
 from helpers import ROOT
+from samples import real_pixels, text_file
 from sheet_steps import SPECTRA, Tab, settled
 
 import dwarfscope
@@ -117,6 +118,26 @@ async def test_a_fit_does_not_replace_another_tabs_refinement_unasked(night):
     assert (await first.exported())["Mine"]["age_max_gyr"] == "2"
     await send_back(first.state)
     assert (await first.exported())["Mine"]["age_max_gyr"] == "0.2"
+
+
+@on_a_loop
+async def test_a_failed_row_is_mended_in_data_and_goes_back(night):
+    pixels = real_pixels("L5 standard")  # in µm
+    (night / "b.txt").write_text(text_file(pixels, "wavelength (nm),flux,error"))
+    (night / "list.csv").write_text("file,name,Jmag,plx\nb.txt,Mine,13.4,95\n")
+    tab = await Tab.opened()
+    await tab.open_path(night / "list.csv")
+    assert tab.rows["Mine"]["status"] == "failed"
+    tab.tick("Mine")
+    await tab.press("Open in Fit")
+    assert tab.state.view == "Data"
+    source = tab.state.unread.source
+    tab.state.correct(source, wavelength_unit="um")
+    assert await tab.state.read_again(source), tab.state.runner.message
+    await tab.state.run_fit()
+    await send_back(tab.state)
+    await tab.show()
+    assert (tab.rows["Mine"]["spectral_type"], tab.rows["Mine"]["parallax_mas"]) == ("L5", 95)
 
 
 @on_a_loop
