@@ -32,6 +32,7 @@ def on_the_page(text: str) -> str:
     for name, option in READING.items():
         place = f"“{option.label}” in the Data view"
         text = text.replace(f"({option.flag_for(name)})", f"({place})")
+        text = text.replace(f"({option.flag_for(name)} keeps", f"({place} keeps")
         text = text.replace(f"({option.flag_for(name)} ", f"({place}: ")
     text = text.replace(FETCH, "The starter set can be fetched in the Grids view.")
     return re.sub(r", run: dwarfscope grids fetch .*", ", fetch more of these grids.", text)

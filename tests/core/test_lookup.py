@@ -101,6 +101,11 @@ def test_a_header_that_names_the_primary_gives_no_values():
     assert "may be a primary" in sentence(record(settings))
 
 
+def test_the_magnitude_is_of_a_band_that_is_not_excluded():
+    assert filled(name="Gliese 570D").mag.filter == "2MASS.J"
+    assert filled(name="Gliese 570D", range="1.45:2.4").mag.filter == "2MASS.H"
+
+
 def test_a_header_gives_the_name_or_else_the_position():
     assert filled(headed(OBJECT="Gl 570 D")).parallax == (169.3, 1.7)
     ra, dec = GL_570D.split()

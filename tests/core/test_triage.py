@@ -249,6 +249,18 @@ def test_a_folders_tables_are_skipped_and_one_spectrum_is_one_row(folder, tmp_pa
     assert tally.notes == ("Skipped tables of targets or results: list.csv, out.csv.",)
 
 
+def test_prose_is_no_table_of_targets(tmp_path):
+    (tmp_path / "notes.txt").write_text("Each spectrum lies above.\nIt was taken\nOn two nights\n")
+    with pytest.raises(InputError, match="names no file"):
+        find_targets(tmp_path / "notes.txt")
+
+
+def test_a_workbook_of_targets_is_read_and_is_no_row_of_its_folder(folder):
+    pd.DataFrame({"file": FILES[:2], "name": ["a", "b"]}).to_excel(folder / "a.xlsx", index=False)
+    assert [target.name for target in find_targets(folder / "a.xlsx").targets] == ["a", "b"]
+    assert len(find_targets(folder).targets) == len(FILES)
+
+
 def test_a_fits_table_of_targets_is_not_taken_for_a_spectrum(tmp_path):
     numbers = np.linspace(1, 2, 50)
     columns = {"file": [f"spectrum{i}" for i in range(50)], "Jmag": numbers, "plx": 9 * numbers}

@@ -4,12 +4,13 @@ import asyncio
 
 import pytest
 from helpers import shown
-from samples import real_pixels, text_file
+from samples import CASES, real_pixels, text_file
 
 import dwarfscope
 from dwarfscope._util.option import Option
 from dwarfscope.fitting import results
 from dwarfscope.spectra.options import READING
+from dwarfscope_app import plots
 from dwarfscope_app.page import Page
 from dwarfscope_app.visitor import source as sources
 from dwarfscope_app.visitor.source import Source
@@ -124,5 +125,21 @@ def test_reading_a_file_asks_only_for_what_a_radius_still_needs():
         assert state.runner.message.endswith("For a radius, give a parallax.")  # it has a flux unit
         await state.read(Source("red.csv", RED), parallax="50+-1")
         assert "For a radius" not in state.runner.message
+
+    in_data(test)
+
+
+def test_a_spike_is_marked_and_the_switch_keeps_it():
+    def legend(state):
+        return {element.label for element in plots.spectrum(state.spectra)}
+
+    async def test(state, view):
+        await state.upload("spike.csv", (CASES / "L2_spike30_at_1.25.csv").read_bytes())
+        assert "1 spike, masked" in legend(state)
+        assert "“Keep spikes” in the Data view" in view.facts.object
+        view.inputs["keep_spikes"].value = True
+        await state.apply_corrections()
+        assert "1 spike, masked" not in legend(state)
+        assert dwarfscope.inspect(state.spectra[0])["spikes_um"] == []
 
     in_data(test)

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 import pytest
 from helpers import shown
 from samples import real_pixels, text_file
+from sheet_steps import SheetSteps
 
 import dwarfscope
 from dwarfscope import InputError
@@ -239,18 +240,27 @@ class Visit:
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_no_value_passes_to_another_object_and_no_stale_result_is_unmarked(seed):
+def test_nothing_is_lost_or_passes_to_another_object_or_is_stale_unmarked(seed, home, tmp_path):
+    """Between its steps on one object, the visitor works on a triage sheet in two tabs."""
+
     async def scene():
+        (folder := tmp_path / "night").mkdir()
         visit, taken = Visit(seed), []
         await visit.page.arrive("")
-        for step in visit.rng.choices(STEPS, k=60):
+        await (sheet := SheetSteps(visit.rng, folder)).start(visit.page)
+        steps = [*visit.rng.choices(STEPS, k=60), *sheet.STEPS]
+        for step in visit.rng.sample(steps, len(steps)):
             taken.append(step)
             try:
-                await getattr(visit, step)()
+                await getattr(sheet if step in sheet.STEPS else visit, step)()
+                if step == "reload":
+                    sheet.use(visit.page)
+                await sheet.check()
                 visit.check()
             except AssertionError as error:
                 raise AssertionError(f"after {taken}") from error
         visit.page.close()
+        sheet.close()
 
     asyncio.run(scene())
 

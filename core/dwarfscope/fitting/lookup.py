@@ -15,7 +15,7 @@ from dwarfscope.spectra import simbad as online
 from dwarfscope.spectra.catalogue import BANDS, PARALLAX, Match, NoMatch
 from dwarfscope.spectra.filters import get_filter
 from dwarfscope.spectra.photometry import Photometry
-from dwarfscope.spectra.schema import usable
+from dwarfscope.spectra.schema import excluding, usable
 
 _CLASSES = "OBAFGKMLTY"
 _OTHER_TYPE = 4  # subtypes: optical and infrared types of one object differ by less
@@ -88,6 +88,7 @@ def looked_up(settings: Settings, spectra: Sequence[xr.Dataset]) -> Settings:
     match, filled = _sought(settings, spectra), dict[str, Any]()
     if not settings.name or header.position(settings.name) is not None:
         filled["name"] = match.name
+    spectra = [excluding(spectrum, settings.range, settings.exclude) for spectrum in spectra]
     if objection := _objection(match, spectra):
         match, filled = replace(match, notes=(*match.notes, objection)), {}
     elif not settings.abs_mag:

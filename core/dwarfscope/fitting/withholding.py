@@ -28,8 +28,8 @@ REASONS = {
     "unjoined": "The J, H and K bands of this spectrum each match a dwarf, but are not on one flux "
     "scale, so no values are adopted. Give each band as a file of its own, with photometry.",
     "f_nu": "A spectrum states no flux unit, and fits far better as F_ν than as F_λ, which it was "
-    "read as. It gets no type and no adopted values until you say which it is, with "
-    "--flux-unit f_nu or --flux-unit f_lambda.",
+    "read as. It gets no type and no adopted values until you say which it is "
+    "(--flux-unit f_nu or f_lambda).",
     "hot": "This is not an ultracool dwarf: its colours or bands are those of a star above "
     f"{_HOTTEST_K:.0f} K. It gets no adopted values. If you expected a dwarf, check the target and "
     "the magnitudes' systems.",

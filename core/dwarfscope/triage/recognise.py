@@ -12,7 +12,7 @@ from dwarfscope.triage.table import read_table
 _WORKBOOK = b"PK\x03\x04"
 _HEAD_BYTES = 20_000
 _WAVELENGTH = r"wave.*|lambda.*|wl|freq.*"
-_EXTENSION = r"\.[A-Za-z]\w*$"
+EXTENSION = r"\.[A-Za-z]\w*$"
 _NOT_A_NUMBER = r"[^-+.,\deEdD\s]"
 
 
@@ -52,11 +52,11 @@ def is_table_of_targets(data: bytes) -> bool:
     if is_fits(data) or data.startswith(b"\x1f\x8b"):
         return False
     if data.startswith(_WORKBOOK):
-        return lists_files(data, _EXTENSION)
+        return lists_files(data, EXTENSION)
     start = data[:_HEAD_BYTES]
     text = start.replace(b"\0", b"").decode("latin-1").lower()
     if is_votable(data):
         has_column = re.search(rf'name="(?:{headings.FILE})"', text.replace("_", ""))
-        return has_column is not None and lists_files(data, _EXTENSION)
+        return has_column is not None and lists_files(data, EXTENSION)
     last_lines = " ".join(text.strip().splitlines()[-5:])  # a spectrum has only numbers there
-    return re.search(r"\.[a-z]{2}", last_lines) is not None and lists_files(start, _EXTENSION)
+    return re.search(r"\.[a-z]{2}", last_lines) is not None and lists_files(start, EXTENSION)

@@ -14,7 +14,13 @@ from dwarfscope.fitting.settings import Settings
 from dwarfscope.spectra.files import load_bytes
 from dwarfscope.spectra.photometry import Photometry
 from dwarfscope.spectra.read import read_spectrum
-from dwarfscope.triage.recognise import is_results, is_run_record, is_table_of_targets, lists_files
+from dwarfscope.triage.recognise import (
+    EXTENSION,
+    is_results,
+    is_run_record,
+    is_table_of_targets,
+    lists_files,
+)
 from dwarfscope.triage.table import Entry, read_entries
 
 
@@ -135,16 +141,26 @@ def _in_folder(root: Path, skip: Iterable[Path]) -> list[Entry]:
     return [Entry(path.as_posix(), path.name) for path in shown]
 
 
+def _in_table(path: Path, data: bytes) -> list[Entry]:
+    """The rows of a table of targets. A line of prose may have the words of its header."""
+    entries = read_entries(data)
+    files = [entry.file for entry in entries]
+    is_file = (re.search(EXTENSION, name) or _content_at(path.parent / name) for name in files)
+    if files and not any(is_file):
+        raise InputError("Its column of files names no file. Check the header line.")
+    return entries
+
+
 def _in_file(path: Path) -> list[Entry]:
     """The rows of a table of targets, or the one entry of a spectrum's file."""
     data = load_bytes(path)
     if lists_files(data):
-        return read_entries(data)
+        return _in_table(path, data)
     try:
         read_spectrum(data)
     except InputError as as_spectrum:
         try:
-            return read_entries(data)
+            return _in_table(path, data)
         except InputError as as_table:
             raise InputError(
                 f"{path.name} cannot be read. If it is a table of targets: {as_table} "

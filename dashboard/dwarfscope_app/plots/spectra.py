@@ -13,7 +13,7 @@ from dwarfscope._util.errors import clipped
 from dwarfscope.fitting.nodes import about
 from dwarfscope.fitting.results import fit_nodes, leaf, name_of, observed_of, settings_of
 from dwarfscope.spectra import header
-from dwarfscope.spectra.schema import usable
+from dwarfscope.spectra.schema import inspect, usable
 from dwarfscope_app.plots import curves
 from dwarfscope_app.plots.curves import Scale
 from dwarfscope_app.plots.marks import (
@@ -99,7 +99,7 @@ def _shortened(name: str) -> str:
 def spectrum(
     spectra: xr.Dataset | Sequence[xr.Dataset], masks: Sequence[Span] = (), *, height: int = 380
 ) -> hv.Overlay:
-    """Spectra as they were read, with their errors, masked pixels and masked ranges (µm)."""
+    """Spectra as they were read, with errors, spikes, masked pixels and masked ranges (µm)."""
     spectra = [spectra] if isinstance(spectra, xr.Dataset) else spectra
     kinds = {each.attrs["scale"] for each in spectra}
     kind = kinds.pop() if len(kinds) == 1 else "relative"
@@ -118,9 +118,14 @@ def spectrum(
         x, flux, error = curves.thinned(x, flux / scale.unit, error / scale.unit)
         marks.append(_band(np.array([x, flux - error, flux + error]), scale, colour, name))
         marks.append(line(x, flux, colour, name))
-        if len(bad := each["wavelength"].values[each["mask"].values]):
+        spikes = inspect(each).get("spikes_um", [])
+        if len(bad := np.setdiff1d(each["wavelength"].values[each["mask"].values], spikes)):
             few, level = bad[:: len(bad) // 1000 + 1], max(scale.low * 1.3, 0)
             marks.append(dots(few, level, "#D55E00", f"{len(bad):,} masked", marker="x", size=5))
+        if spikes:
+            text = f"{len(spikes):,} {'spike' if len(spikes) == 1 else 'spikes'}, masked"
+            look = {"marker": "inverted_triangle", "size": 10}
+            marks.append(dots(np.array(spikes[:1000]), 0.96 * scale.high, "#D55E00", text, **look))
     height += _LEGEND_ROW * ((len(spectra) - 1) // 2)
     return spectral_axes(marks, wavelength, scale, masks, height=height)
 

@@ -246,7 +246,8 @@ FLAGS = {
         "be a galaxy, a subdwarf, a binary or a bad reduction."
     ),
     "f_nu": (
-        "The file gives no flux unit, so F_λ was assumed. One click in the sidebar reads it as F_ν."
+        "The file gives no flux unit, so F_λ was assumed. One click in the sidebar reads it as "
+        "F_ν. If it is F_λ after all, give f_lambda as its flux unit in the Data view."
     ),
     "few_draws": (
         "This method applies your priors by reweighting draws that were made without them, and "
