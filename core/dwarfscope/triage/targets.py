@@ -146,7 +146,7 @@ def _in_table(path: Path, data: bytes) -> list[Entry]:
     entries = read_entries(data)
     files = [entry.file for entry in entries]
     is_file = (re.search(EXTENSION, name) or _content_at(path.parent / name) for name in files)
-    if files and not any(is_file):
+    if files and not (any(is_file) or any(entry.values for entry in entries)):
         raise InputError("Its column of files names no file. Check the header line.")
     return entries
 
