@@ -124,8 +124,8 @@ def spectrum(
             marks.append(dots(few, level, "#D55E00", f"{len(bad):,} masked", marker="x", size=5))
         if spikes:
             text = f"{len(spikes):,} {'spike' if len(spikes) == 1 else 'spikes'}, masked"
-            look = {"marker": "inverted_triangle", "size": 10}
-            marks.append(dots(np.array(spikes[:1000]), 0.96 * scale.high, "#D55E00", text, **look))
+            place = np.array(spikes[:1000]), 0.96 * scale.high
+            marks.append(dots(*place, "#D55E00", text, marker="inverted_triangle", size=10))
     height += _LEGEND_ROW * ((len(spectra) - 1) // 2)
     return spectral_axes(marks, wavelength, scale, masks, height=height)
 
