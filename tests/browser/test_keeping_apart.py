@@ -51,7 +51,7 @@ def test_a_parallax_typed_before_a_drop_is_not_ignored_in_silence(visit):
     expect(tab.figure("log_lbol")).to_contain_text("−4.")
 
 
-def test_cancel_leaves_the_finished_fit(visit):
+def test_cancel_leaves_the_finished_fit(visit, torch):
     tab = visit(QUICK)
     tab.run()
     finished = tab.figure().text_content()

@@ -161,8 +161,7 @@ def test_a_failed_download_is_said_and_harms_nothing(visit):
     expect(tab.button("Fit")).to_be_enabled()
 
 
-def test_npe_trains_live_and_stops_when_its_tab_closes(visit, home):
-    pytest.importorskip("torch", reason="the npe extra is not installed")
+def test_npe_trains_live_and_stops_when_its_tab_closes(visit, home, torch):
     (home / "cache").unlink()
     with dashboard() as (address, _):
         tab = visit("grid1=cholla&grid2=none&grid3=none&methods=npe&view=Checks", at=address)

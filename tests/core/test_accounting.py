@@ -258,6 +258,12 @@ def test_an_extension_that_is_not_read_is_named():
     assert "Not used: extension 2 (TELLURIC)." in notes_of(data)
 
 
+def test_a_definition_in_a_heading_does_not_change_its_role():
+    plain = read_spectrum(text_file(real_pixels()).encode())
+    defined = text_file(real_pixels(), "wave,flux = signal - sky,err = root of variance")
+    assert read_spectrum(defined.encode())["error"].equals(plain["error"])
+
+
 def workbook(**sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)

@@ -58,8 +58,8 @@ def split_unit(title: str) -> tuple[str, str]:
 
 
 def words(name: str) -> list[str]:
-    """The lower-case words of a name."""
-    name = units.plain(name[:MAX_TITLE]).lower()
+    """The lower-case words of a name. What follows an equals sign only says how it was made."""
+    name = units.plain(name[:MAX_TITLE].partition("=")[0]).lower()
     name = re.sub(r"s/n|signal[ _-]to[ _-]noise", "snr", name)
     name = re.sub(r"inv(?:erse)?[ _-]?var(?:iance)?", "ivar", name)
     return re.findall(r"[a-z]+\d*", re.sub(r"delta[ _]?(?=flux)", "d", name))
