@@ -2,8 +2,8 @@
 
 The wheels are read as zip files and never installed. The tables in ``published/``,
 ``families.csv``, ``caveats.csv``, the two ``registry.csv`` and ``filters/surveys.csv``
-are not made here. The calibration set in ``dwarfs/`` is rebuilt only if
-DWARFSCOPE_TEST_DATA names the reference data.
+are not made here, and ``tune.py`` makes ``tuned.toml``. The calibration sample in ``dwarfs/`` is
+rebuilt only if DWARFSCOPE_TEST_DATA names the reference data.
 """
 
 import gzip
@@ -20,19 +20,20 @@ import numpy as np
 import pandas as pd
 
 from dwarfscope._util.constants import JUPITER_DILUTION, R_JUP, R_SUN
-from dwarfscope.fitting.calibrate import band_flux
+from dwarfscope.calibration.sample import BUNDLED_EDGES, binned, bundled_sample
+from dwarfscope.classification import classify, relations
+from dwarfscope.classification.kinds import identity_of
+from dwarfscope.fitting.flux_scale import band_flux
 from dwarfscope.grids.library import families
 from dwarfscope.grids.schema import Report, write_grid
 from dwarfscope.grids.ucdmcmc import read_ucdmcmc
 from dwarfscope.opacities import starter
 from dwarfscope.opacities.table import DEX
-from dwarfscope.physics import classify, dwarfs, relations
-from dwarfscope.physics.kinds import identity_of
+from dwarfscope.photometry.filters import get_filter
 from dwarfscope.physics.tracks import BIBCODES
-from dwarfscope.spectra.catalogue import TWO_MASS
-from dwarfscope.spectra.filters import get_filter
+from dwarfscope.readers.catalogue import TWO_MASS
+from dwarfscope.readers.read import read_spectrum
 from dwarfscope.spectra.observation import Part
-from dwarfscope.spectra.read import read_spectrum
 from dwarfscope.spectra.schema import usable
 from dwarfscope_assets import ROOT
 from known_kinds import LIBRARY, reference_spectra
@@ -215,21 +216,21 @@ def build_examples(ucdmcmc: zipfile.ZipFile, splat: zipfile.ZipFile) -> None:
 
 
 def build_dwarfs(splat: zipfile.ZipFile, population: pd.DataFrame) -> None:
-    """The calibration set: each published spectrum, binned, as the flux at the dwarf's surface."""
+    """The calibration sample: each published spectrum, binned, as the dwarf's surface flux."""
     known = read_table(splat, "splat/db/spectral_data.csv")
     published = known["DATA_FILE"][known["PUBLISHED"] == "Y"] + ".gz"
     table, band = population[population["file"].isin(published)], get_filter("2MASS.J")
-    spectra, types = [], []
+    spectra, types, centres = [], [], np.sqrt(BUNDLED_EDGES[1:] * BUNDLED_EDGES[:-1])
     for row in table.itertuples():
         spectrum = read_spectrum(splat.read(LIBRARY + row.file), name=row.file)
         part = Part(row.file, *usable(spectrum), False)
-        flux, error = dwarfs.binned(part)
+        flux, error = binned(part, BUNDLED_EDGES)
         seen = np.isfinite(error)
-        flux = np.interp(dwarfs.WAVELENGTH, dwarfs.WAVELENGTH[seen], flux[seen])
+        flux = np.interp(centres, centres[seen], flux[seen])
         apparent = band.zero_point() * 10 ** (-0.4 * row.j_2mass) / band_flux(spectrum, band)[0]
         dilution = JUPITER_DILUTION * (row.radius_rjup * row.parallax_mas / 100) ** 2
         spectra.append(np.array([flux, error]) * apparent / dilution)
-        kind = identity_of([part])
+        kind = identity_of([part], bundled_sample().match([part]))
         assert kind is not None
         types.append(round(kind.number, 2))
     np.save(ROOT / "dwarfs" / "spectra.npy", np.stack(spectra, axis=1).astype(np.float32))

@@ -6,8 +6,8 @@ import zipfile
 import numpy as np
 import pandas as pd
 
-from dwarfscope.physics import classify
-from dwarfscope.spectra.read import read_spectrum
+from dwarfscope.classification import classify
+from dwarfscope.readers.read import read_spectrum
 from dwarfscope.spectra.schema import usable
 
 LIBRARY = "splat/resources/Spectra/Public/SPEX-PRISM/"

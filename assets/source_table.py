@@ -6,8 +6,8 @@ import astropy.units as u
 import pandas as pd
 from astropy.coordinates import SkyCoord
 
-from dwarfscope.spectra.catalogue import BANDS, key_of
-from dwarfscope.spectra.examples import examples
+from dwarfscope.readers.catalogue import BANDS, key_of
+from dwarfscope.readers.examples import examples
 
 COLUMNS = {"NAME": "name", "RA": "ra", "DEC": "dec", "LIT_TYPE": "type"}
 COLUMNS |= {"PARALLAX": "parallax", "PARALLAX_E": "parallax_err", "PARALLEX_REF": "parallax_ref"}

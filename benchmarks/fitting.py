@@ -9,11 +9,9 @@ from threadpoolctl import threadpool_limits
 
 import dwarfscope
 from dwarfscope._util.progress import finish
-from dwarfscope.fitting.adopted import adopt
 from dwarfscope.fitting.pipeline import Run
 from dwarfscope.fitting.prepare import prepare
-from dwarfscope.fitting.verdict import rank, weights
-from dwarfscope.physics.kinds import identity_of
+from dwarfscope.fitting.verdict import judge
 
 print(machine())
 threadpool_limits(1, "blas")
@@ -31,13 +29,13 @@ with fresh_home("bobcat"):
 
     example = dwarfscope.example("Gliese 584C")
     case = prepare([example.spectrum()], dwarfscope.Settings(**example.options))
-    results = rank(finish(Run(case).steps()))
+    results = finish(Run(case).steps())
     seconds = []
     for _ in range(6):
         start = time.perf_counter()
-        adopt(case, results, weights(results), identity_of(case.data))
+        judge(case, results)
         seconds.append(time.perf_counter() - start)
-    print(f"kind and adopted values: {np.median(seconds):.3f} s")
+    print(f"flags and adopted values: {np.median(seconds):.3f} s")
 
     files = sorted((reference_data() / "spectra").glob("0415-0935_*"))
     output, seconds, _ = command(

@@ -4,32 +4,10 @@ import numpy as np
 import pandas as pd
 from common import markdown, reference_data
 from objects import fitted, published_sigmas
-from population import adopted_table, gathered, judged, library, miss, within
+from population import gathered, judged, library
 
 import dwarfscope
 from known_kinds import type_number
-
-LOW_GRAVITY = ("INT-G", "VL-G", "beta", "gamma")
-
-
-def gravity():
-    table = adopted_table().query("cut == 'Whole spectrum' and has_distance")
-    is_low = table["gravity_ir"].isin(LOW_GRAVITY)
-    groups = {
-        "Low gravity": is_low,
-        "Field gravity": table["gravity_ir"] == "FLD-G",
-        "No class, M6-L7": table["gravity_ir"].isna() & (table["type_number"] < 18),
-        "L8-T9": table["type_number"] >= 18,
-    }
-    is_odd, rows = table["file"].map(library()["SOURCE_KEY"]) % 2 == 1, []
-    for title, own in groups.items():
-        young, found = table["kind"] == "young", table[own]
-        shares = young[own], young[own & is_odd], found["is_overluminous"]
-        teff = f"{miss(found, 'teff').median():.0f}", within(found, "teff", 1)
-        mass = within(found.rename(columns={"mass_err_mjup": "mass_mjup_err"}), "mass_mjup", 2)
-        rows.append([title, len(found), *(f"{s.mean():.0%}" for s in shares), *teff, mass])
-    headings = ["Published as", "Dwarfs", "Called young", "Of odd sources", "Overluminous"]
-    return markdown([*headings, "Teff's median miss (K)", "In 1σ", "Mass in 2σ"], rows)
 
 
 def one(file):
@@ -82,14 +60,9 @@ def objects():
 def section():
     return f"""## Kinds of object
 
-No object is compared with a [reference spectrum](kinds.md) of itself. The thresholds were chosen on
-the library's even-numbered sources; the form of the gravity score was first tried on all of
-the population. The subdwarfs' threshold was chosen twice: the first found 66% of the odd ones.
-
-The population, with a distance and no age. Its reference ages follow from the published class,
-and our age priors were set with all of it in view.
-
-{gravity()}
+No object is compared with a [reference spectrum](kinds.md) of itself. The thresholds for
+subdwarfs and for what is no dwarf were chosen on the library's even-numbered sources. The
+subdwarfs' threshold was chosen twice: the first found 66% of the odd ones.
 
 The SpeX library's odd-numbered sources, with no distance. Its labels are not all right: some of its
 galaxies have a dwarf's spectrum, and some of its dwarfs are reddened stars.

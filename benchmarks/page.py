@@ -18,7 +18,7 @@ from common import Memory, fresh_home, machine, side_by_side
 from helpers import FIND, Visitor, dashboard, launch
 from playwright.sync_api import sync_playwright
 
-from dwarfscope.spectra.examples import benchmarks
+from dwarfscope.readers.examples import benchmarks
 
 DRAWN = (
     "() => window.Bokeh && [...Bokeh.index.all_views()].some(v => v.model.type == 'Figure' && "

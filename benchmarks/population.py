@@ -1,6 +1,7 @@
-"""The sections of docs/validation.md on the reference population. `validate.py` runs them."""
+"""The section of docs/validation.md on each grid's posterior. `validate.py` runs it."""
 
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from unittest.mock import Mock, patch
 
@@ -9,14 +10,13 @@ import pandas as pd
 from common import build, markdown, reference_data, spex_library
 
 import dwarfscope
+from dwarfscope.calibration.sample import YOUNG_GYR, bundled_sample
 from dwarfscope.checks.report_card import LEAST_LOGG_ERROR, sigmas
+from dwarfscope.classification import impostors, kinds
+from dwarfscope.classification.references import References, references
 from dwarfscope.models.grid import whole_grid
-from dwarfscope.physics import impostors, kinds
-from dwarfscope.physics.dwarfs import YOUNG_GYR, dwarfs
-from dwarfscope.physics.references import References, references
 
 GRIDS = ("diamondback", "btsettl", "sand", "atmo2020pp")
-CUTS = {"Whole spectrum": None, "1.45-1.80 µm": (1.45, 1.8), "2.10-2.20 µm": (2.1, 2.2)}
 ENDS = ("low", "median", "high")
 
 
@@ -26,12 +26,19 @@ def library():
     return table.set_index(table["DATA_FILE"] + ".gz")
 
 
-def judged(file, **options):
-    """The summary of a library file's fit, with no reference spectrum of the same object."""
+@contextmanager
+def unseen(file):
+    """Hide every reference spectrum of the same object as a library file."""
     known = references()
     kept = known.table["source"].to_numpy() != library()["SOURCE_KEY"][file]
     others = Mock(return_value=References(known.table[kept], known.flux[kept]))
     with patch.object(kinds, "references", others), patch.object(impostors, "references", others):
+        yield
+
+
+def judged(file, **options):
+    """The summary of a library file's fit, with no reference spectrum of the same object."""
+    with unseen(file):
         return dwarfscope.summarize(dwarfscope.fit(spex_library() / file, **options))
 
 
@@ -63,27 +70,19 @@ def by_grid(job):
     if is_measured:
         fits = summary(row, grids=grid, methods=methods)["fits"]
     else:
-        with patch("dwarfscope.models.model_error.residuals_of", return_value=None):
+        with patch("dwarfscope.models.errors.empirical.residuals_of", return_value=None):
             fits = summary(row, grids=grid, methods=methods)["fits"]
     ending = "" if is_measured else ", with the fitted term alone"
     labels = [{"grid": e["title"], "method": e["method_title"] + ending} for e in fits]
     return [flat(row, e["parameters"], **own) for e, own in zip(fits, labels, strict=True)]
 
 
-def adopted(job):
-    row, cut, has_distance = job
-    options = {"methods": "rfr", "range": CUTS[cut], **(distance_of(row) if has_distance else {})}
-    found = summary(row, **options)
-    labels = {key: found[key] for key in ("kind", "gravity_class")}
-    flags = {flag["code"] for flag in found["fits"][0]["flag_values"]}
-    labels["is_overluminous"] = "overluminous" in flags
-    return [flat(row, found["adopted"], cut=cut, has_distance=has_distance, **labels)]
-
-
-def gathered(work, jobs):
+def gathered(work, jobs, chunksize=4):
     spex_library(), library()
     with ProcessPoolExecutor() as pool:
-        return pd.DataFrame([row for rows in pool.map(work, jobs, chunksize=4) for row in rows])
+        return pd.DataFrame(
+            [row for rows in pool.map(work, jobs, chunksize=chunksize) for row in rows]
+        )
 
 
 def within(table, name, count, *, alone=False):
@@ -125,10 +124,10 @@ def posteriors():
     odd = [[*key, *scores(own[own["row"] % 2 == 1])] for key, own in default]
     return f"""## Each grid's posterior on real dwarfs
 
-The population is {len(population())} M6-T9 dwarfs with SpeX spectra, of which the {len(dwarfs().table)} published ones are the
-[calibration set](methods.md#the-calibration-set). Each is fitted by its shape alone, without its own residual, on each grid
+The population is {len(population())} M6-T9 dwarfs with SpeX spectra, of which the {len(bundled_sample().table)} published ones are the
+[calibration sample](methods.md#the-calibration-sample). Each is fitted by its shape alone, without its own residual, on each grid
 whose range holds its Teff. σ includes the reference's error, of at least {LEAST_LOGG_ERROR} dex in log g. "With the fitted term
-alone" hides the set, to show what to expect where it says nothing.
+alone" hides the sample, to show what to expect where it says nothing.
 
 {markdown(headings, every)}
 
@@ -137,43 +136,3 @@ tried on all. The forest's sizes were compared on all rows with Diamondback and 
 These are the odd rows alone.
 
 {markdown(headings, odd)}"""
-
-
-@cache
-def adopted_table():
-    rows = population().index
-    jobs = [(row, cut, far) for cut in CUTS for far in (False, True) for row in rows]
-    return gathered(adopted, jobs)
-
-
-def adopted_values():
-    table, lines = adopted_table(), []
-    picks = {cut: table["cut"] == cut for cut in CUTS}
-    picks["Whole spectrum, odd rows"] = picks["Whole spectrum"] & (table["row"] % 2 == 1)
-    for title, own in picks.items():
-        shape, far = table[own & ~table["has_distance"]], table[own & table["has_distance"]]
-        given, shape = (
-            f"{shape['teff_median'].notna().mean():.0%}",
-            shape.dropna(subset="teff_median"),
-        )
-        width = (far["log_lbol_high"] - far["log_lbol_low"]).median() / 2
-        teff = (
-            f"{miss(shape, 'teff').median():.0f}" if len(shape) else "",
-            within(shape, "teff", 1, alone=True),
-        )
-        lbol = f"{miss(far, 'log_lbol').median():.3f}", f"{width:.3f}"
-        lines.append([title, given, *teff, within(shape, "teff", 1), *lbol])
-    headings = [
-        "Data",
-        "Given a Teff",
-        "Teff's median miss (K)",
-        "In our 1σ",
-        "With the reference's",
-    ]
-    headings += ["log L's median miss", "Our median σ"]
-    return f"""## Adopted values of the population
-
-The default grids, each dwarf left out of the set. Teff is without a distance. log L is with the J magnitude and parallax that
-the reference also used, so their errors, which our σ holds, do not show in the miss.
-
-{markdown(headings, lines)}"""

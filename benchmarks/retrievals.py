@@ -1,8 +1,9 @@
 """Free retrievals against what is known: ``python benchmarks/retrievals.py [PART...]``.
 
 ``grids`` retrieves published models, which measures the starter set's error (15 minutes).
-``objects`` retrieves WISE 0359-54 and 2MASS J0415-09 (10 minutes). ``paper`` retrieves paper 3's
-object as simulated for its three instruments, and measures NPE's coverage (15 minutes).
+``objects`` retrieves WISE 0359-54 and 2MASS J0415-09 (10 minutes). ``paper`` retrieves the object
+of Vasist et al. (2025) as simulated for its three instruments, and measures NPE's coverage
+(15 minutes).
 """
 
 import sys
@@ -20,12 +21,12 @@ from dwarfscope._util.progress import finish
 from dwarfscope._util.quantities import OFFSET, describe
 from dwarfscope.checks.coverage import network_coverage, report
 from dwarfscope.fitting.pipeline import Run
-from dwarfscope.fitting.retrieval import retrieval_case
-from dwarfscope.fitting.synthetic import points_of
+from dwarfscope.fitting.retrieval import retrieval_target
 from dwarfscope.grids.schema import sampled_power
 from dwarfscope.models.atmosphere import atmosphere
 from dwarfscope.physics.chemistry import equilibrium
 from dwarfscope.spectra.observation import Part
+from dwarfscope.synthetic import points_of
 
 WIDE, NARROW = "JWST-NIRSPEC-PRISM", "SPEX-PRISM"
 BLUR = 0.4  # of a sampling's two-pixel resolving power: its files are smoothed over about five
@@ -49,7 +50,7 @@ MODELS = {
         ("bobcat", "NIR", {"teff": 900, "logg": 5.0, "mh": 0, "co": 1}),
     ],
 }
-# Paper 3, Tables 2 and 3. It gives no numbers for its profile: this one has its Teff.
+# Vasist et al. (2025), Tables 2 and 3. They give no numbers for the profile: this one has its Teff.
 WISE_1738 = {"logg": 4.43, "log_vmr_h2o": -2.86, "log_vmr_ch4": -2.72, "log_vmr_co": -4.49}
 WISE_1738 |= {"log_vmr_co2": -6.87, "log_vmr_nh3": -4.2}
 TEFF, RADIUS = 402.0, 1.14
@@ -67,7 +68,7 @@ def show(table):
 
 def retrieved(model, spectra, **options):
     """The case and the results of an atmosphere alone."""
-    case = retrieval_case(spectra, dwarfscope.Settings(atmosphere=True, **options), model)
+    case = retrieval_target(spectra, dwarfscope.Settings(atmosphere=True, **options), model)
     return case, finish(Run(case).steps())
 
 

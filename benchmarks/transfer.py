@@ -18,13 +18,13 @@ from common import ROOT, RUNS, command, fresh_home, machine, markdown, reference
 from samples import write_exomolop
 
 from dwarfscope._util.progress import finish
-from dwarfscope.fitting.synthetic import points_of
 from dwarfscope.models.atmosphere import atmosphere
 from dwarfscope.opacities import library, starter
 from dwarfscope.opacities.sampling import BINS_PER_EFOLD
 from dwarfscope.opacities.table import DEX
 from dwarfscope.physics import column
 from dwarfscope.spectra.resample import binning
+from dwarfscope.synthetic import points_of
 
 PEER = ROOT / ".cache" / "exo_k"
 GASES = starter.GASES[:5]

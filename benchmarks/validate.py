@@ -1,5 +1,6 @@
 """Regenerate docs/validation.md: ``python benchmarks/validate.py``. Needs the npe extra."""
 
+import adopted as cross_validation
 import kinds
 import numpy as np
 import pandas as pd
@@ -15,9 +16,9 @@ from dwarfscope.checks.coverage import calibrate, report
 from dwarfscope.checks.evaluate import Trial, evaluate
 from dwarfscope.checks.evaluate import report as evaluation_report
 from dwarfscope.checks.report_card import sigmas
-from dwarfscope.fitting.calibrate import band_flux
-from dwarfscope.spectra.examples import benchmarks
-from dwarfscope.spectra.filters import get_filter
+from dwarfscope.fitting.flux_scale import band_flux
+from dwarfscope.photometry.filters import get_filter
+from dwarfscope.readers.examples import benchmarks
 from dwarfscope_assets import ROOT as ASSETS
 
 TABLE_1 = benchmarks()
@@ -54,7 +55,7 @@ def adopted(fits):
     headings = ["Object", "Type (published)", "Reference (K)", "Adopted (K)", "Miss (σ)"]
     return f"""## The eleven benchmarks
 
-The default fit on the bundled grids, with each system's age. None of them is in the calibration set. The adopted Teff misses by
+The default fit on the bundled grids, with each system's age. None of them is in the calibration sample. The adopted Teff misses by
 **{rms(misses)} RMS**, and {sum(np.array(ours) < 2)} lie within 2σ, counting the reference's error. By the best grid's own MCMC,
 **{sum(np.array(grids) < 2)} of 11** do.
 
@@ -226,7 +227,7 @@ with fresh_home(cache=TRAINED):
     default_fits = {name: fit(name) for name in TABLE_1.index}
     sections = [
         adopted(default_fits),
-        population.adopted_values(),
+        cross_validation.section(),
         kinds.section(),
         coverage(),
         forests(),
@@ -245,7 +246,7 @@ OPENING = f"""# Validation
 `python benchmarks/validate.py` writes this page, but for its last section; it ran on {machine()}.
 
 The reference values come from luminosity, age and evolutionary tracks: for the benchmarks from Sanghi et al. (2023), and for
-the population [from their luminosities](methods.md#the-calibration-set). Agreement with them is agreement with the field's
+the population [from their luminosities](methods.md#the-calibration-sample). Agreement with them is agreement with the field's
 standard method, which is not the same as truth."""
 # This section and those after it have their figures from other scripts, and are kept.
 PAGE, RETRIEVALS = ROOT / "docs" / "validation.md", "## Free retrievals"

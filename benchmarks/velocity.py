@@ -9,8 +9,8 @@ from common import fresh_home, reference_data
 from samples import lined_model, observed_lines
 
 import dwarfscope
-from dwarfscope.fitting.sentences import of_velocity
-from dwarfscope.spectra.examples import examples
+from dwarfscope.readers.examples import examples
+from dwarfscope.report.sentences import of_velocity
 
 TRIALS = 40
 G395H = "JWST-NIRSPEC-G395H"

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from dwarfscope.fitting.fitfile import fit_bytes
+from dwarfscope.saved.fitfile import fit_bytes
 from dwarfscope_app.views import VIEWS
 from dwarfscope_app.visitor.state import State
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import xarray as xr
 
 from dwarfscope._util.quantities import quantity
-from dwarfscope.fitting import results, sentences
+from dwarfscope.adopted.posterior import VALUES
 from dwarfscope.fitting.flags import OF_A_GRID, OF_THE_DATA
 from dwarfscope.fitting.settings import Settings
+from dwarfscope.report import results, sentences
 from dwarfscope_app import wording
 from dwarfscope_app.wording import Facts
 
-FIGURES = ("teff", "log_lbol", "radius_rjup", "mass_mjup", "logg")
 MOST_WORRIES = 3
 _PLAIN_WORDS = ("the ", "no ", "it ", "its ", "another ")  # any other start may be a symbol
 _CAUTION = "caution"  # a note on the adopted values, which matters more than any grid's flag
@@ -81,9 +81,8 @@ def _of_results(summary: Facts) -> Iterator[Doubt]:
 def _of_object(summary: Facts) -> Iterator[Doubt]:
     """The flags of the data and the notes on the adopted values. The reason to withhold is none."""
     cautions = list(summary["cautions"])
-    for flag in sentences.best_entry(summary)["flag_values"]:
-        code = flag["code"]
-        if code in OF_THE_DATA and code != summary["adopted_from"].get("withheld_code"):
+    for flag in summary["flags"]:
+        if (code := flag["code"]) != summary["adopted_from"].get("withheld_code"):
             words = flag.get("note", flag["text"])
             cautions = [note for note in cautions if note != words]
             yield Doubt(code, words)
@@ -96,7 +95,7 @@ def _of_object(summary: Facts) -> Iterator[Doubt]:
 
 def doubts(summary: Facts) -> list[Doubt]:
     """Every flag and caution once, worst first."""
-    if not wording.all_results(summary):
+    if not results.has_signal(summary["adopted_from"]):
         return []
     merged: dict[str, Doubt] = {}
     for doubt in (*_of_object(summary), *_of_results(summary)):
@@ -116,10 +115,10 @@ def atmosphere_doubts(summary: Facts) -> list[Doubt]:
     return found
 
 
-def missing_for_radius(settings: Settings, spectra: Sequence[xr.Dataset]) -> str:
+def missing_for_luminosity(settings: Settings, spectra: Sequence[xr.Dataset]) -> str:
     """Which of "a magnitude" and "a parallax" a luminosity and a radius still need, in words."""
     scales = {spectrum.attrs["scale"] for spectrum in spectra}
-    if settings.abs_mag or "absolute" in scales:
+    if settings.abs_mag or settings.log_lbol or "absolute" in scales:
         return ""
     has_flux_scale = settings.mag or settings.photometry or "apparent" in scales
     needs = {"a magnitude": has_flux_scale, "a parallax": settings.parallax}
@@ -129,18 +128,21 @@ def missing_for_radius(settings: Settings, spectra: Sequence[xr.Dataset]) -> str
 def _basis(summary: Facts, missing: str) -> list[str]:
     adopted, binary = summary["adopted"], summary["binary"]
     said = [f"From {sentences.of_basis(summary)}." if "teff" in adopted else sentences.NO_TEFF]
-    if "log_lbol" not in adopted and missing:
-        said.append(f"The other values need {missing}.")
-    grids = [f"{sentences.of_best(summary)}."]
+    said += sentences.of_posterior(summary)
+    if missing and summary["adopted_from"]["basis"] != "luminosity":
+        said.append(f"To measure the luminosity, give {missing}.")
+    grids = [f"{sentences.of_best(summary)}."] if summary["fits"] else []
     if binary and not binary["preferred"]:
         grids.append(binary["statement"])
-    return [" ".join([*said, *summary["assumptions"]]), " ".join(grids)]
+    return [" ".join([*said, *summary["assumptions"]]), *filter(None, [" ".join(grids)])]
 
 
 def answer(summary: Facts, fit: xr.DataTree | None = None) -> Answer:
     """The answer of what `summarize` gives. With the fit, it also names any missing calibration."""
-    missing = missing_for_radius(results.settings_of(fit), results.spectra_of(fit)) if fit else ""
-    found, best = doubts(summary), sentences.best_entry(summary)["title"]
+    missing = (
+        missing_for_luminosity(results.settings_of(fit), results.spectra_of(fit)) if fit else ""
+    )
+    found, best = doubts(summary), summary["fits"] and sentences.best_entry(summary)["title"]
     said = summary["cautions"]
     if reason := summary["adopted_from"].get("withheld"):
         title, rest = re.split(r"[.:] ", reason, maxsplit=1)
@@ -151,7 +153,7 @@ def answer(summary: Facts, fit: xr.DataTree | None = None) -> Answer:
         said = [*said, *summary["assumptions"]]
     if summary["velocity"]:
         basis.append(sentences.of_velocity(summary["velocity"]))
-    adopted = [name for name in FIGURES if name in summary["adopted"]]
+    adopted = [name for name in VALUES if name in summary["adopted"]]
     worries = pressing[:MOST_WORRIES]
     return Answer(
         title.removesuffix("."),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import xarray as xr
 
 from dwarfscope._util.errors import unknown
-from dwarfscope.fitting.tabulate import as_sample
+from dwarfscope.report.tabulate import as_sample
 from dwarfscope_app.export import bibtex, figures, latex
 from dwarfscope_app.plots.render import WIDTHS, to_matplotlib
 

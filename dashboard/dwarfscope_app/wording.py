@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 from dwarfscope._util.errors import InputError, clipped
 from dwarfscope._util.gases import formula
 from dwarfscope._util.quantities import KNOWN, Quantity, describe, quantity
-from dwarfscope.fitting import lookup
-from dwarfscope.fitting.results import has_signal
-from dwarfscope.fitting.sentences import best_entry, with_unit
 from dwarfscope.opacities.library import FETCH, installed
-from dwarfscope.spectra.filter_names import system_of
-from dwarfscope.spectra.options import READING
+from dwarfscope.photometry.filter_names import system_of
+from dwarfscope.readers.options import READING
+from dwarfscope.report.results import has_signal
+from dwarfscope.report.sentences import best_entry, of_lookup, with_unit
 
 if TYPE_CHECKING:
     from dwarfscope.grids.schema import Report
@@ -115,7 +114,9 @@ def beside_the_grids(summary: Facts) -> tuple[dict[str, Facts], list[str]]:
 
     The temperatures' ratios, which the profile shows, are left out.
     """
-    own, best = retrieved(summary), best_entry(summary)
+    if not (own := retrieved(summary)):
+        return {}, []
+    best = best_entry(summary)
     columns = {entry["method_title"]: entry for entry in own if "data" not in entry}
     for i, entry in enumerate((entry for entry in own if "data" in entry), 1):
         columns[f"{i}. {clipped(entry['data'], 24)} alone"] = entry
@@ -159,12 +160,12 @@ def spread(summary: Facts) -> list[str]:
 
 
 def remarks(summary: Facts) -> list[str]:
-    """What was looked up, the `spread`, the notes, and why each default grid was seated."""
-    lines = [lookup.sentence(summary["lookup"])] if summary["lookup"] else []
+    """What was looked up, the `spread`, the notes, and why each default grid was chosen."""
+    lines = [of_lookup(summary["lookup"])] if summary["lookup"] else []
     lines, teff = [*lines, *spread(summary), *summary["notes"]], summary["guessed_teff"]
     if summary["seats"]:
         near = f", for an object near {round(teff, -1):g} K" if teff else ""
-        lines.append(f"Seated by default{near}: {' '.join(summary['seats'].values())}")
+        lines.append(f"Grids chosen by default{near}: {' '.join(summary['seats'].values())}")
     return lines
 
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from samples import CASES
 
 import dwarfscope
-from dwarfscope.fitting.fitfile import fit_bytes
+from dwarfscope.saved.fitfile import fit_bytes
 
 QUICK = "grid2=none&grid3=none&methods=rfr"
 L5, T2 = ((f"{kind}.fits.gz", dwarfscope.example(f"{kind} standard").data) for kind in ("L5", "T2"))

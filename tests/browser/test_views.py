@@ -123,7 +123,7 @@ def test_benchmarks(visit):
     )
     row = tab.page.locator(".benchmark-table tr", has_text="Gliese 570D")
     expect(row).to_contain_text(re.compile(r"^Gliese 570D771\+18−18(\d{3,4}\+\d+−\d+){2}$"))
-    tab.choose("Recipe", "Paper 1")  # which outlasts a slow browser's click
+    tab.choose("Recipe", "Published")  # which outlasts a slow browser's click
     tab.button("Fit them all").click()
     tab.button("Cancel").click()
     tab.see("Cancelled.")

@@ -13,10 +13,10 @@ from scipy import sparse
 
 import dwarfscope
 from dwarfscope import InputError, Photometry, inspect, read_photometry, read_spectrum
+from dwarfscope.photometry.filters import get_filter
+from dwarfscope.photometry.points import parse_photometry
+from dwarfscope.readers.header import frame_of
 from dwarfscope.spectra import units
-from dwarfscope.spectra.filters import get_filter
-from dwarfscope.spectra.header import frame_of
-from dwarfscope.spectra.photometry import parse_photometry
 from dwarfscope.spectra.schema import usable
 
 W, F, E = real_pixels()

@@ -7,7 +7,7 @@ from samples import CASES, observed_lines, real_pixels, text_file
 
 import dwarfscope
 from dwarfscope import inspect, make_spectrum, read_spectrum, summarize
-from dwarfscope.spectra.examples import examples
+from dwarfscope.readers.examples import examples
 from dwarfscope.spectra.resample import binning
 from dwarfscope.spectra.schema import usable
 from dwarfscope.spectra.spikes import find_spikes

@@ -15,8 +15,8 @@ from samples import CASES, fits_file, image, real_pixels, table, text_file
 
 import dwarfscope
 from dwarfscope import InputError, inspect, make_spectrum, read_spectrum
+from dwarfscope.readers.conventions import CONVENTIONS
 from dwarfscope.spectra import units
-from dwarfscope.spectra.conventions import CONVENTIONS
 from dwarfscope.spectra.schema import usable
 
 W, F, E = real_pixels()

@@ -9,22 +9,23 @@ from scipy.special import logsumexp
 
 import dwarfscope
 from dwarfscope import InputError, Likelihood, Settings, fit, simulate, summarize
+from dwarfscope._util.notes import Note
 from dwarfscope._util.progress import finish
+from dwarfscope.calibration import relation
+from dwarfscope.calibration.sample import CalibrationMatch, bundled_sample
 from dwarfscope.checks.coverage import calibrate, report
 from dwarfscope.checks.report_card import report_card, sigmas
 from dwarfscope.fitting import verdict
 from dwarfscope.fitting.pipeline import Run
 from dwarfscope.fitting.prepare import prepare
-from dwarfscope.fitting.results import fit_nodes
 from dwarfscope.methods.evidence import weigh
 from dwarfscope.methods.forest.recipes import DefaultRecipe
-from dwarfscope.methods.result import Flag
-from dwarfscope.models import correlated, residuals
+from dwarfscope.models import correlated
+from dwarfscope.models.errors import residuals
+from dwarfscope.models.errors.kernels import fitted_curves
 from dwarfscope.models.grid import whole_grid
-from dwarfscope.models.model_error import fitted_curves
-from dwarfscope.physics import likeness
-from dwarfscope.physics.dwarfs import WAVELENGTH, dwarfs
-from dwarfscope.spectra.examples import benchmarks
+from dwarfscope.readers.examples import benchmarks
+from dwarfscope.report.results import fit_nodes
 from dwarfscope.spectra.schema import usable
 
 TRUTH = {"teff": 1450, "logg": 4.8, "mh": 0.1, "fsed": 3.3, "radius_rjup": 1.05}
@@ -47,16 +48,16 @@ def flags_of(entry):
 
 
 def test_the_set_holds_no_benchmark():
-    table = dwarfs().table
+    table = bundled_sample().table
     assert not set(table["file"].str[6:11]) & set(benchmarks()["spex_file"].str[6:11])
-    assert dwarfs().flux.shape == (len(table), len(WAVELENGTH))
+    assert bundled_sample().flux.shape == (len(table), len(bundled_sample().wavelength))
 
 
 def test_the_likelihood_is_a_plain_multivariate_normal():
     problem = problem_of("HN Peg B", range=(0.95, 2.35))
     data, fast = problem.observation, problem.correlated
     points = problem.model.draw(5, np.random.default_rng(0))
-    weights, inflation = fast.error.like(problem.kin)
+    weights, inflation = fast.error.like(problem.match)
     means = fast.bins.matrix.toarray()
     seen, noise = (
         means @ (data.flux / data.reference),
@@ -88,10 +89,10 @@ def test_the_evidence_is_the_mean_likelihood_over_the_prior(name, grid):
 
 def test_the_evidence_finds_a_narrow_peak_beside_a_broad_one():
     """On BT-Settl this T4 has a far lower plateau near 3100 K, where most of the prior leads."""
-    known = dwarfs()
+    known = bundled_sample()
     row = known.table["file"].tolist().index("11618_11023.fits.gz")
     seen = np.isfinite(known.error[row])
-    columns = WAVELENGTH[seen], known.flux[row, seen], known.error[row, seen]
+    columns = bundled_sample().wavelength[seen], known.flux[row, seen], known.error[row, seen]
     spectrum = dwarfscope.make_spectrum(*columns, resolving_power=120)
     case = prepare([spectrum], Settings(grids="btsettl"))
     problem = case.problem(case.models[0])
@@ -102,9 +103,9 @@ def test_the_evidence_finds_a_narrow_peak_beside_a_broad_one():
 
 def test_a_young_object_is_judged_by_young_dwarfs_and_less_surely():
     problem = problem_of("G 196-3B")
-    error, kin = problem.correlated.error, problem.kin
-    (own, wide), (usual, narrow) = error.like(kin), error.like(replace(kin, is_young=False))
-    is_young = dwarfs().young[error.dwarf]
+    error, match = problem.correlated.error, problem.match
+    (own, wide), (usual, narrow) = error.like(match), error.like(replace(match, is_young=False))
+    is_young = bundled_sample().young[error.dwarf]
     assert own[is_young].sum() > 0.5 > usual[is_young].sum()
     assert wide > 1.2 * narrow
 
@@ -112,33 +113,57 @@ def test_a_young_object_is_judged_by_young_dwarfs_and_less_surely():
 def test_a_member_is_known_however_it_is_cut_or_scaled():
     w, f, e, _ = usable(dwarfscope.example("L6 standard").spectrum(), (1.0, 1.8))
     cut = prepare([dwarfscope.make_spectrum(w, 7e3 * f, 7e3 * e)], Settings())
-    row = case_of("L6 standard").kin.member
-    assert cut.kin.member == row
-    assert dwarfs().table["file"][row] == dwarfscope.example("L6 standard").file
-    assert all(case_of(name).kin.member is None for name in benchmarks().index)
+    row = case_of("L6 standard").match.member
+    assert cut.match.member == row
+    assert bundled_sample().table["file"][row] == dwarfscope.example("L6 standard").file
+    assert all(case_of(name).match.member is None for name in benchmarks().index)
 
 
 def test_no_method_judges_an_object_by_its_own_residual(monkeypatch, home):
     def answers():
-        likeness._trained.cache_clear()
         problem = problem_of("L6 standard")
         recipe = DefaultRecipe(problem)
         forest = finish(recipe._train(np.random.default_rng(0)))
         ((rows, weights),) = forest.neighbours(
-            recipe.features(problem.observation), problem.kin.fold
+            recipe.features(problem.observation), problem.match.fold
         )
-        teff = likeness.likeness(problem.observation.parts[0], problem.kin.member, 3).teff
+        teff = relation.predict(problem.observation.parts[0], problem.match).log_teff
         likelihood = Likelihood(problem).log_posterior(problem.model.nodes[:20])
         return np.r_[weights @ forest.points[rows], teff, likelihood]
 
-    before, row = answers(), case_of("L6 standard").kin.member
+    before, row = answers(), case_of("L6 standard").match.member
     assert row is not None
-    found = residuals.residuals_of(whole_grid("diamondback"))
+    found = residuals.residuals_of(whole_grid("diamondback"), bundled_sample())
     wrong = found.shape + 5 * (found.dwarf == row)[:, None]
     monkeypatch.setattr(
-        "dwarfscope.models.model_error.residuals_of", lambda model: replace(found, shape=wrong)
+        "dwarfscope.models.errors.empirical.residuals_of", lambda *_: replace(found, shape=wrong)
     )
     np.testing.assert_allclose(answers(), before, rtol=1e-6)
+
+
+def test_leaving_a_dwarf_out_of_the_relation_is_as_if_it_had_never_been_there():
+    case, sample = case_of("L6 standard"), bundled_sample()
+    kept = np.arange(len(sample.teff)) != case.match.member
+    rest = replace(
+        sample, table=sample.table[kept], flux=sample.flux[kept], error=sample.error[kept]
+    )
+    fast, slow = (relation.predict(case.data[0], m) for m in (case.match, CalibrationMatch(rest)))
+    assert np.hstack(fast) == pytest.approx(np.hstack(slow), abs=2e-3)
+
+
+def test_noise_does_not_bias_the_relation_or_make_a_dwarf_look_young():
+    case, rng = case_of("L5 standard"), np.random.default_rng(0)
+    (part,) = case.data
+    error = np.full(len(part.flux), np.median(part.flux) / 8)
+    noisy = [replace(part, flux=rng.normal(part.flux, error), error=error) for _ in range(30)]
+    clean, found = (
+        relation.predict(part, case.match),
+        [relation.predict(p, case.match) for p in noisy],
+    )
+    assert np.mean([f.log_teff.value for f in found]) == pytest.approx(
+        clean.log_teff.value, abs=0.015
+    )
+    assert np.std([each.youth for each in found]) < 0.12
 
 
 def test_the_posterior_holds_the_truth_where_the_naive_one_does_not():
@@ -166,7 +191,7 @@ def test_the_benchmarks_lie_within_their_errors_and_bands():
             for entry in summary["fits"]
         )
     assert sum(within) >= 9
-    assert np.sqrt(np.mean(np.square(misses))) < 62
+    assert np.sqrt(np.mean(np.square(misses))) < 70  # docs/validation.md says why not 60
     assert 0.55 < np.mean(held) < 0.85
 
 
@@ -214,19 +239,19 @@ def test_an_impossible_radius_gives_way_but_not_to_a_grid_that_misses():
     example = dwarfscope.example("G 62-33B")
     case = prepare([example.spectrum()], Settings(grids=THREE, methods="rfr", **example.options))
     results = finish(Run(case).steps())
-    best, second, cold = verdict.rank(results)
+    best, second, cold = verdict.ranking(results)
     assert cold.model.name == "atmo2020pp"
-    best.flags, second.flags, cold.flags = [Flag("radius")], [], []
-    assert verdict.rank(results) == [second, cold, best]
+    best.flags, second.flags, cold.flags = [Note("radius")], [], []
+    assert verdict.ranking(results) == [second, cold, best]
     assert verdict.weights([best, second, cold]) == pytest.approx([0, 1, 0])
-    second.flags = [Flag("radius")]
-    assert verdict.rank(results) == [best, second, cold]
+    second.flags = [Note("radius")]
+    assert verdict.ranking(results) == [best, second, cold]
 
 
 def test_the_luminosity_is_less_sure_as_less_is_seen():
     example, found = dwarfscope.example("Gliese 584C"), []
-    for span in [(0.9, 2.39), (1.05, 1.42)]:
-        result = fit(example.spectrum(), methods="rfr", range=span, **example.options)
+    for span in [(0.9, 2.39), (1.15, 1.35)]:
+        result = fit(example.spectrum(), methods="rfr", range=span, abs_mag="2MASS.J=14.8+-0.01")
         found.append(summarize(result)["adopted"]["log_lbol"])
     whole, part = found
     assert part["high"] - part["low"] > 1.2 * (whole["high"] - whole["low"])

@@ -7,23 +7,20 @@ from scipy import signal, stats
 
 import dwarfscope
 from dwarfscope import Settings
-from dwarfscope._util.arrays import quantiles
 from dwarfscope._util.progress import finish
+from dwarfscope.calibration.sample import CalibrationMatch, bundled_sample
+from dwarfscope.classification import classify
+from dwarfscope.classification.references import Comparison, references
 from dwarfscope.fitting.prepare import prepare
-from dwarfscope.grids.library import LIBRARY
 from dwarfscope.methods.forest import halving
 from dwarfscope.methods.mcmc.convergence import diagnose
-from dwarfscope.methods.mcmc.method import Mcmc
+from dwarfscope.methods.mcmc_method import Mcmc
 from dwarfscope.methods.proposal import Proposal
+from dwarfscope.models.errors.kernels import bumps, correlation
+from dwarfscope.models.errors.residuals import residuals_of
 from dwarfscope.models.grid import whole_grid
 from dwarfscope.models.likelihood import Likelihood
-from dwarfscope.models.model_error import ModelError, bumps, correlation
-from dwarfscope.models.residuals import residuals_of
-from dwarfscope.physics import classify
-from dwarfscope.physics.dwarfs import WAVELENGTH, dwarfs
-from dwarfscope.physics.references import Comparison, references
 from dwarfscope.spectra import resample
-from dwarfscope_assets import ROOT
 
 
 def problem_of(name, grid):
@@ -111,37 +108,29 @@ def test_a_few_points_have_the_spectra_that_they_have_among_many(grid):
     np.testing.assert_allclose(alone, problem.model.bind(problem.observation)(points)[0], rtol=1e-4)
 
 
-def test_a_grid_opens_as_xarray_opens_it():
-    for path in (ROOT / "grids").glob("*/SPEX-PRISM.nc"):
-        slow = xr.load_dataset(path, engine="h5netcdf")
-        slow.attrs.update(name=path.parent.name, sampling=path.stem)
-        (ours,) = (g for g in LIBRARY.samplings(path.parent.name) if g.sampling == path.stem)
-        xr.testing.assert_identical(ours.copy(deep=True), slow)
-        xr.testing.assert_identical(ours.isel(model=[7, 2]), slow.isel(model=[7, 2]))
-
-
 def test_the_residuals_are_those_of_each_dwarf_alone():
-    model, known = whole_grid("btsettl", sampling="SPEX-PRISM"), dwarfs()
-    found = residuals_of(model)
+    model, known = whole_grid("btsettl", sampling="SPEX-PRISM"), bundled_sample()
+    found = residuals_of(model, known)
     for index in (0, 100, 200):
-        row, inside = found.dwarf[index], np.isin(WAVELENGTH, found.wavelength)
+        row, inside = found.dwarf[index], np.isin(known.wavelength, found.wavelength)
         point = np.array([[known.teff[row], known.table["logg"][row], 0]])
         flux = model.spectra(point.clip(model.low, model.high))[0]
         flux = np.interp(found.wavelength, model.wavelength, flux)
         real, error, level = (x[row, inside] for x in (known.flux, known.error, known.reference))
-        scaled = classify.scaled_to(real, flux, 1 / (error**2 + (0.05 * level) ** 2))
+        weight = 1 / (error**2 + (0.05 * level) ** 2)
+        scaled = flux * np.sum(weight * flux * real) / np.sum(weight * flux**2)
         slow = (real - scaled) / level * np.isfinite(error)
         assert np.std(found.shape[index] - slow) < 0.15 * np.std(slow)
 
 
 def test_simulated_errors_have_the_covariance_of_the_likelihood():
     problem = problem_of("L5 standard", "diamondback")
-    error, teff = ModelError.of(problem.model, problem.correlated.bins.plain), np.exp(7.4)
-    drawn = error.draw(np.full(20_000, teff), np.random.default_rng(0))[0][:, error.measured]
-    near = np.exp(-0.5 * (np.log(dwarfs().teff / teff) / 0.15) ** 2)
-    weights = (near[error.dwarf] + 0.02) * (1 + dwarfs().young[error.dwarf])
-    slow = error.covariance(weights / weights.sum())[error.measured][:, error.measured]
-    slow *= 1 + 100 * (near**2).sum() / near.sum() ** 2
+    error, sample = problem.correlated.error, bundled_sample()
+    hottest = sample.teff.argmax()  # a model that is hotter still errs as that dwarf would
+    drawn = error._draw(np.full(20_000, 1e4), np.random.default_rng(0))[0][:, error.measured]
+    match = CalibrationMatch(sample, None, sample.type[hottest], 0, sample.young[hottest])
+    weights, inflation = error.like(match)
+    slow = inflation * error.covariance(weights)[error.measured][:, error.measured]
     np.testing.assert_allclose(np.cov(drawn.T), slow, atol=0.05 * slow.max())
     curves = bumps(error.wavelength, 0.1)
     np.testing.assert_allclose(correlation(error.wavelength, 0.1), curves.T @ curves, atol=2e-3)
@@ -162,9 +151,3 @@ def test_distances_from_standards_are_those_of_a_plain_fit(degree):
 
 def test_the_bundled_standards_are_those_of_the_bundled_files():
     np.testing.assert_allclose(classify.standards(), classify.binned_standards(), rtol=1e-9)
-
-
-def test_weighted_quantiles_are_numpys():
-    (values, weights), levels = np.random.default_rng(0).uniform(size=(2, 50)), np.r_[0.1, 0.5, 0.9]
-    slow = np.quantile(values, levels, weights=weights, method="inverted_cdf")
-    assert quantiles(values, weights, levels).tolist() == slow.tolist()

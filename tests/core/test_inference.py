@@ -19,13 +19,14 @@ from dwarfscope.fitting import flags
 from dwarfscope.fitting.prepare import prepare
 from dwarfscope.grids.fetch import fetch_grid
 from dwarfscope.grids.subset import Subset
-from dwarfscope.methods.forest import recipes as forest
 from dwarfscope.methods.forest import trees
-from dwarfscope.methods.mcmc.paper_chain import geweke
+from dwarfscope.methods.forest_method import recipe_for
 from dwarfscope.methods.mcmc.sampler import sample
+from dwarfscope.methods.published import forest
+from dwarfscope.methods.published.chain import geweke
 from dwarfscope.models.effects import Moved
 from dwarfscope.models.likelihood import Likelihood
-from dwarfscope.spectra.examples import benchmarks
+from dwarfscope.readers.examples import benchmarks
 
 PAPER = {"range": (0.9, 2.39), "limits": {"logg": (4.5, 6)}}
 
@@ -248,9 +249,9 @@ def test_mcmc_intervals_hold_the_truth():
 
 def test_a_smaller_forest_has_its_own_place_in_the_cache(monkeypatch):
     problem = problem_of(recipe="paper")
-    usual = forest.recipe_for(problem).key
+    usual = recipe_for(problem).key
     monkeypatch.setattr(forest, "PAPER_TREES", 150)
-    assert forest.recipe_for(problem).key != usual
+    assert recipe_for(problem).key != usual
 
 
 def test_the_wrappers_match_a_plain_sum_of_dimmed_and_shifted_spectra():

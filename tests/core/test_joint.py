@@ -4,10 +4,10 @@ import pytest
 import dwarfscope
 from dwarfscope import Photometry, fit, simulate, summarize
 from dwarfscope._util.progress import finish
-from dwarfscope.fitting.calibrate import band_flux
+from dwarfscope.fitting.flux_scale import band_flux
 from dwarfscope.grids.fetch import fetch_grid
+from dwarfscope.photometry.filters import get_filter
 from dwarfscope.physics.tracks import mass_mjup
-from dwarfscope.spectra.filters import get_filter
 
 TRUTH = {"teff": 1450, "logg": 4.8, "mh": 0.1, "fsed": 3.3, "radius_rjup": 1.05}
 PRISM = {"sampling": "JWST-NIRSPEC-PRISM"}

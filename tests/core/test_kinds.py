@@ -9,11 +9,13 @@ from samples import real_pixels
 import dwarfscope
 from dwarfscope import Photometry, Settings, make_spectrum
 from dwarfscope._util.progress import finish
-from dwarfscope.fitting.draws import solutions
-from dwarfscope.physics import indices, tracks
-from dwarfscope.physics.classify import WAVELENGTH
-from dwarfscope.physics.kinds import identity_of
-from dwarfscope.physics.references import Comparison, references
+from dwarfscope.adopted.diagnosis import mass_solutions
+from dwarfscope.calibration.sample import bundled_sample
+from dwarfscope.classification import indices
+from dwarfscope.classification.classify import WAVELENGTH
+from dwarfscope.classification.kinds import identity_of
+from dwarfscope.classification.references import Comparison, references
+from dwarfscope.physics import tracks
 from dwarfscope.spectra.observation import Part
 from dwarfscope.spectra.resample import envelope
 from dwarfscope.spectra.schema import usable
@@ -83,12 +85,11 @@ def test_a_euclid_spectrum_is_typed(data):
     assert "teff" in found["adopted"]
 
 
-def test_a_cold_model_is_a_y_dwarf_on_cold_tracks_and_grids():
+def test_a_cold_model_is_a_y_dwarf_on_cold_grids():
     truth = {"teff": 420, "logg": 4.5, "mh": 0, "radius_rjup": 1}
     spectrum = dwarfscope.simulate("atmo2020pp", range=(0.95, 2.3), snr=30, **truth)
     found = summary(spectrum)
     assert (found["kind"], found["spectral_type"]) == ("dwarf", "Y0")
-    assert found["adopted_from"]["tracks"]["atmo2020"] > 0.9
     assert "diamondback" not in found["seats"]
     assert found["adopted"]["teff"]["median"] == pytest.approx(420, abs=60)
 
@@ -126,18 +127,18 @@ def test_gravity_scores_need_a_type_that_has_them_and_little_noise():
     assert indices.gravity_scores(found, 3) == {}
 
 
-def test_the_kind_sets_the_age_and_the_tracks_and_the_user_wins():
+def test_the_spectrum_tells_the_age_and_the_tracks_and_the_user_wins():
     young, told = summary(YOUNG, **at(14.3)), summary(YOUNG, age=(3, 5), **at(14.3))
-    assert young["adopted_from"]["age_prior"].startswith("0.001-")
+    assert young["probabilities"]["young"] > 0.9
     assert young["adopted"]["mass_mjup"]["median"] < 30 < told["adopted"]["mass_mjup"]["median"]
     assert told["adopted_from"]["age_prior"] == "3-5 Gyr"
+    assert "gravity indicators point to another age" in told["verdict"]
     options = dwarfscope.example(SUBDWARF).options
     old = summary(SUBDWARF, **options)
     told = summary(SUBDWARF, tracks="baraffe2015", age=(5, 10), **options)
-    assert (old["adopted_from"]["age_prior"], *old["adopted_from"]["tracks"]) == (
-        "5-13 Gyr",
-        "sandee-1.75",
-    )
+    assert old["probabilities"]["metal_poor"] > 0.8
+    assert old["adopted"]["age_gyr"]["median"] > 5
+    assert next(iter(old["adopted_from"]["tracks"])).startswith("sandee")
     assert next(iter(told["adopted_from"]["tracks"])) == "baraffe2015"
 
 
@@ -160,43 +161,43 @@ def test_an_overluminous_object_is_young_or_binary_and_not_heavy():
     usual, bright = summary("L5 standard", **at(13.6)), summary("L5 standard", **at(12.5))
     assert "overluminous" in codes(bright) - codes(usual)
     assert "young or a binary" in bright["verdict"]
-    assert bright["adopted"]["teff"]["median"] < 1.12 * usual["adopted"]["teff"]["median"]
-    light, heavy = bright["mass_solutions"]
-    assert light["median"] < 35 < heavy["median"] < 80
-    assert f"({light['share']:.0%}) or " in bright["verdict"]
-    assert not usual["mass_solutions"]
+    # At one radius it would be 29% hotter. A twin companion explains two thirds of the light.
+    assert bright["adopted"]["teff"]["median"] < 1.15 * usual["adopted"]["teff"]["median"]
+    assert bright["probabilities"]["binary"] > 0.4
+    assert bright["adopted"]["mass_mjup"]["median"] < 80
+    assert usual["probabilities"]["binary"] < 0.1
 
 
 @pytest.mark.parametrize(("abs_j", "code"), [(9.5, "overluminous"), (19, "underluminous")])
-def test_a_wrong_parallax_gives_no_mass(abs_j, code):
-    found = summary("L8 standard", **at(abs_j))
-    assert set(found["adopted"]) == {"teff", "log_lbol"}
+@pytest.mark.parametrize("age", [None, (1, 5)])
+def test_a_wrong_parallax_is_named_and_set_aside(abs_j, code, age):
+    found = summary("L8 standard", age=age, **at(abs_j))
     assert found["adopted"]["teff"]["median"] == pytest.approx(1350, abs=150)
     assert code in codes(found)
-    assert "check the parallax" in found["verdict"]
-    assert "Check the magnitude and the parallax" in found["notes"][0]
+    assert "check the magnitude and the parallax" in found["verdict"]
 
 
 def test_only_a_deep_valley_parts_two_solutions():
     rng = np.random.default_rng(0)
     for one in (rng.normal(50, 5, 2000), rng.uniform(5, 70, 2000), np.full(2000, 12.0)):
-        assert len(solutions(one)) == 1
-    light, heavy = solutions(np.r_[rng.normal(12, 0.5, 1200), rng.normal(16, 0.8, 800)])
-    assert (len(light), np.median(heavy)) == pytest.approx((1200, 16), rel=0.02)
+        assert mass_solutions(one) == []
+    light, heavy = mass_solutions(np.r_[rng.normal(12, 0.5, 1200), rng.normal(16, 0.8, 800)])
+    assert (light["share"], heavy["median"]) == pytest.approx((0.6, 16), rel=0.02)
 
 
 def test_two_solutions_part_at_the_widest_gap():
     rng = np.random.default_rng(0)
     lumps = [rng.normal(mass, 0.02 * mass, 500) for mass in (10, 14, 19, 75)]
-    assert list(map(len, solutions(np.concatenate(lumps)))) == [1500, 500]
+    assert [each["share"] for each in mass_solutions(np.concatenate(lumps))] == [0.75, 0.25]
 
 
 @pytest.mark.parametrize("name", ["M8 standard", "L1 standard", "L5 standard"])
 def test_noise_seldom_makes_a_field_dwarf_young(name):
     wavelength, flux, _ = pixels_of(name)
     error, rng = np.full(len(flux), flux.max() / 12), np.random.default_rng(0)
+    match = bundled_sample().match([Part("", *pixels_of(name), error, False)])
     parts = (Part("", wavelength, rng.normal(flux, error), error, error, False) for _ in range(50))
-    assert sum(identity_of([part]).kind == "young" for part in parts) <= 6
+    assert sum(identity_of([part], match).kind == "young" for part in parts) <= 6
 
 
 def test_a_hot_stars_colours_get_no_value():
@@ -208,6 +209,12 @@ def test_a_hot_stars_colours_get_no_value():
 def test_a_poor_fit_does_not_deredden_a_y_dwarf_away(data):
     spectrum = dwarfscope.read_spectrum(data / "spectra" / "Y0_J2056+1459_NIRES.fits")
     assert summary(spectrum, extinction=True, grids="atmo2020pp")["spectral_type"] == "Y0"
+
+
+def test_bands_that_are_not_on_one_scale_are_typed_each_alone(data):
+    file = data / "spectra" / "L3_R5500_spectrum_CD-352722B.fits"
+    found = dwarfscope.summarize(dwarfscope.fit(file, methods="mcmc"))
+    assert (found["spectral_type"], found["spectral_type_range"]) == ("L3", None)
 
 
 def unjoined():

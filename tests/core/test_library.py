@@ -21,6 +21,7 @@ from dwarfscope.grids.importer import import_grid
 from dwarfscope.grids.schema import nodes_of
 from dwarfscope.grids.screen import corrupt, flux_share
 from dwarfscope.grids.ucdmcmc import read_ucdmcmc
+from dwarfscope.report.sentences import of_note
 from dwarfscope_assets import ROOT
 
 WAVELENGTH = np.geomspace(0.85, 2.4, 200)
@@ -231,7 +232,9 @@ def test_a_fetched_elf_owl_says_which_version_it_is_beyond_4_microns():
 def test_models_that_are_left_out_of_a_fit_are_counted():
     spectrum = dwarfscope.simulate("diamondback", range=(3, 5), teff=1000, logg=5, mh=0, fsed=4)
     notes = prepare([spectrum], dwarfscope.Settings(grids="btsettl")).notes
-    assert any(note.startswith("122 of BT-Settl's 1,773 models were left out") for note in notes)
+    assert any(
+        of_note(note).startswith("122 of BT-Settl's 1,773 models were left out") for note in notes
+    )
 
 
 def test_a_fit_does_not_go_on_with_a_grid_that_has_changed(home, tmp_path):

@@ -16,9 +16,10 @@ from samples import real_pixels, with_cards
 import dwarfscope
 from dwarfscope import InputError, Settings, lookup, summarize
 from dwarfscope._util.progress import finish
-from dwarfscope.fitting.lookup import looked_up, record, sentence
-from dwarfscope.spectra import catalogue, simbad
-from dwarfscope.spectra.examples import benchmarks
+from dwarfscope.fitting.lookup import looked_up, record
+from dwarfscope.readers import catalogue, simbad
+from dwarfscope.readers.examples import benchmarks
+from dwarfscope.report.sentences import of_lookup
 from dwarfscope.triage.run import triage
 
 RECORDED = files("astroquery") / "esa" / "jwst" / "tests" / "data"
@@ -98,7 +99,7 @@ def test_two_matches_are_listed_and_not_picked_from():
 def test_a_header_that_names_the_primary_gives_no_values():
     settings = filled(headed("Gliese 584C", OBJECT="LP 261-75A"))
     assert (settings.mag, settings.parallax, settings.name) == (None, None, "")
-    assert "may be a primary" in sentence(record(settings))
+    assert "may be a primary" in of_lookup(record(settings))
 
 
 def test_the_magnitude_is_of_a_band_that_is_not_excluded():
@@ -111,7 +112,7 @@ def test_a_header_gives_the_name_or_else_the_position():
     ra, dec = GL_570D.split()
     settings = filled(headed(OBJECT="my target 3", RA=ra, DEC=dec))
     assert settings.name == "Gliese 570D"
-    assert "0.7″ away" in sentence(record(settings))
+    assert "0.7″ away" in of_lookup(record(settings))
     with pytest.raises(InputError, match="No header names the object"):
         filled(headed(OBJECT="Object_Observed"))
 
@@ -154,7 +155,7 @@ def test_triage_looks_up_a_column_and_takes_names_from_headers(tmp_path):
         "15.324",
         "150",
     )
-    assert (missed["status"], missed["radius_rjup"]) == ("ok", "")
+    assert (missed["status"], missed["parallax_mas"]) == ("ok", "")
     assert "nothing called 'Nemo'" in missed["message"]
     assert (plain["name"], plain["j_2mass"]) == ("From the header", "")
 
@@ -205,7 +206,7 @@ def test_a_recorded_match_without_values_says_what_is_missing(service):
     service.reply = (RECORDED / "simbad_M1.vot").read_bytes()
     settings = filled(name="M1", simbad=True)
     assert (settings.found["name"], settings.mag, settings.parallax) == ("M 1", None, None)
-    assert "no usable 2MASS.J or parallax" in sentence(record(settings))
+    assert "no usable 2MASS.J or parallax" in of_lookup(record(settings))
     assert lookup("83.6287 22.0150", simbad=True).separation_arcsec == pytest.approx(1.08, abs=0.01)
     assert "ident.id = 'M1'" in service.queries[0]
     assert "CIRCLE('ICRS', 83.628700, 22.015000" in service.queries[1]

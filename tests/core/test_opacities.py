@@ -19,7 +19,6 @@ from dwarfscope import InputError
 from dwarfscope._util.constants import BAR, DALTON, SIGMA_SB
 from dwarfscope._util.gases import formula, mass_of
 from dwarfscope._util.progress import finish
-from dwarfscope.fitting.synthetic import points_of
 from dwarfscope.models.atmosphere import atmosphere
 from dwarfscope.opacities import library
 from dwarfscope.opacities.exomol import import_opacities
@@ -27,6 +26,7 @@ from dwarfscope.opacities.sampling import BINS_PER_EFOLD, interpolated
 from dwarfscope.opacities.starter import fetch_starter
 from dwarfscope.opacities.table import CONTINUUM, DEX, Axes, open_table, write_table
 from dwarfscope.physics import chemistry, column
+from dwarfscope.synthetic import points_of
 
 PRESSURE, TEMPERATURE = np.array([1e-6, 1.0, 1e3]), np.array([50.0, 4000.0])
 WAVENUMBER = np.linspace(2000, 2400, 81)  # 4.2-5 µm

@@ -1,15 +1,24 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from samples import real_pixels
 
 import dwarfscope
 from dwarfscope import InputError, Photometry, Settings, make_spectrum, read_filter
-from dwarfscope.fitting.calibrate import band_flux, calibrate
-from dwarfscope.physics.classify import TYPES, classify
-from dwarfscope.spectra.examples import benchmarks
-from dwarfscope.spectra.filters import get_filter
-from dwarfscope.spectra.photometry import parse_photometry
+from dwarfscope.calibration.sample import bundled_sample
+from dwarfscope.classification.classify import TYPES, classify
+from dwarfscope.fitting.flux_scale import band_flux, flux_scale
+from dwarfscope.photometry.filters import get_filter
+from dwarfscope.photometry.points import parse_photometry
+from dwarfscope.readers.examples import benchmarks
+from dwarfscope.report.sentences import of_note
 from dwarfscope.spectra.schema import usable
+
+
+def calibrate(spectra, settings):
+    scale = flux_scale(spectra, settings, bundled_sample())
+    return replace(scale, assumptions=list(map(of_note, scale.assumptions)))
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,9 @@ import pytest
 import dwarfscope
 from dwarfscope import fit, simulate, summarize
 from dwarfscope.physics import tracks
-from dwarfscope.physics.ages import UNKNOWN
 from dwarfscope.physics.derived import derive, temperature_profile
 from dwarfscope.physics.tracks import TRACKS
-from dwarfscope.spectra.examples import benchmarks
+from dwarfscope.readers.examples import benchmarks
 from dwarfscope_assets import ROOT
 
 
@@ -17,7 +16,7 @@ def test_tracks_give_back_their_own_rows(name):
     rows = pd.read_csv(ROOT / "tracks" / f"{name}.csv.gz").query(
         "0.2 < age_gyr < 9 and 0.02 < mass_msun < 0.12 and log_lbol > -6"
     )
-    mass, radius = tracks.load_tracks(name).solve(
+    mass, radius, _ = tracks.load_tracks(name).solve(
         rows["log_lbol"].to_numpy(), rows["age_gyr"].to_numpy(), np.random.default_rng(0)
     )
     assert (
@@ -30,19 +29,12 @@ def test_tracks_give_back_their_own_rows(name):
 
 def test_stars_come_from_the_tracks_that_reach_them_and_nothing_is_extrapolated():
     rng, age = np.random.default_rng(0), np.full(200, 5.0)
-    star, shares = tracks.evolve(np.full(200, -2.8), age, "saumon2008", rng)
-    assert shares == {"baraffe2015": 1}
-    assert np.median(star["mass_mjup"]) > 90
-    assert np.isnan(tracks.evolve(np.full(200, 2.0), age, "saumon2008", rng)[0]["teff"]).all()
+    mass, _, _, place = tracks.evolve(np.full(200, -2.8), age, "saumon2008", rng)
+    assert {list(tracks.TITLES)[int(each)] for each in place} == {"baraffe2015"}
+    assert np.median(mass) > 90
+    assert np.isnan(tracks.evolve(np.full(200, 2.0), age, "saumon2008", rng)[0]).all()
     assert tracks.effective_temperature(np.zeros(1), np.array([9.7312])) == pytest.approx(
         5772, abs=1
-    )
-
-
-def test_the_default_age_prior_allows_for_youth():
-    ages = UNKNOWN.at(np.linspace(0, 1, 1001))
-    assert (ages.min(), ages.max(), np.mean(ages < 0.5)) == pytest.approx(
-        (0.01, 10, 0.3), abs=0.002
     )
 
 
@@ -76,27 +68,24 @@ def test_errors_of_magnitude_parallax_and_age_are_carried():
         ]
         return {name: (value["high"] - value["low"]) / 2 for name, value in adopted.items()}
 
-    base = widths()
-    assert widths(mag="2MASS.J=14.82+-0.25")["log_lbol"] == pytest.approx(
-        np.hypot(base["log_lbol"], 0.1), rel=0.1
-    )
-    assert widths(parallax=(100, 10))["log_lbol"] == pytest.approx(
-        np.hypot(base["log_lbol"], 0.087), rel=0.1
-    )
+    # The shape alone leaves some width, and an uncertain brightness is weighed against that.
+    base, by_shape = widths(), widths(parallax=None)["log_lbol"]
+    for dex, changes in ((0.1, {"mag": "2MASS.J=14.82+-0.25"}), (0.087, {"parallax": (100, 10)})):
+        expected = (1 / (base["log_lbol"] ** 2 + dex**2) + 1 / by_shape**2) ** -0.5
+        assert widths(**changes)["log_lbol"] == pytest.approx(expected, rel=0.15)
     assert widths(age=(0.01, 3))["mass_mjup"] > 2 * base["mass_mjup"]
 
 
-def test_a_luminosity_off_the_tracks_gives_no_mass():
-    summary = summarize(
-        fit(
-            dwarfscope.example("L5 standard").spectrum(),
-            abs_mag="2MASS.J=-2",
-            grids="diamondback",
-            methods="rfr",
-        )
+def test_a_luminosity_off_the_tracks_is_set_aside_or_gives_no_values():
+    spectrum, quick = (
+        dwarfscope.example("L5 standard").spectrum(),
+        {"grids": "diamondback", "methods": "rfr"},
     )
-    assert list(summary["adopted"]) == ["teff", "log_lbol"]
-    assert "off the evolutionary tracks" in summary["notes"][0]
+    typed = summarize(fit(spectrum, abs_mag="2MASS.J=-2", **quick))
+    assert [flag["code"] for flag in typed["flags"]] == ["overluminous"]
+    assert typed["adopted"]["log_lbol"]["median"] == pytest.approx(-4.2, abs=0.2)
+    narrow = summarize(fit(photometry="2MASS.Ks=-2+-0.05", parallax=(100, 1), methods="mcmc"))
+    assert (narrow["adopted"], narrow["adopted_from"]["withheld_code"]) == ({}, "off_tracks")
 
 
 def test_adopted_temperatures_of_the_benchmarks():

@@ -13,10 +13,10 @@ from dwarfscope import InputError, fit, simulate, summarize
 from dwarfscope._util.cache import CACHE
 from dwarfscope._util.progress import finish
 from dwarfscope.fitting.explore import Explorer
-from dwarfscope.fitting.fitfile import fit_bytes
-from dwarfscope.fitting.results import fit_nodes
 from dwarfscope.methods.mcmc import sampler as mcmc
 from dwarfscope.physics.tracks import mass_mjup
+from dwarfscope.report.results import fit_nodes
+from dwarfscope.saved.fitfile import fit_bytes
 from dwarfscope.spectra.schema import usable
 
 TRUTH = {"teff": 1450, "logg": 4.8, "mh": 0.1, "fsed": 3.3, "radius_rjup": 1.05}
@@ -78,14 +78,13 @@ def test_the_default_fit(benchmark_fit):
     assert sum(entry["weight"] for entry in chains) == pytest.approx(1)
 
 
-def test_shape_and_luminosity_disagree_and_the_verdict_says_so():
+def test_a_grid_needs_an_impossible_radius_and_the_verdict_says_so():
     example = dwarfscope.example("GJ 1048B")
     result = fit(example.spectrum(), **example.options, **QUICK, error_model="fractional")
     summary = summarize(result)
     (flag,) = (flag for flag in summary["fits"][0]["flag_values"] if flag["code"] == "radius")
     assert flag["most"] < flag["value"] == summary["fits"][0]["parameters"]["radius_rjup"]["median"]
-    assert summary["adopted"]["teff"]["median"] == pytest.approx(2300, abs=120)
-    assert summary["notes"][0].startswith("Shape and luminosity disagree")
+    assert summary["adopted"]["teff"]["median"] == pytest.approx(2210, abs=40)
     assert any(flag.startswith("radius: ") for flag in summary["best_grid_flags"])
     assert all(flag.partition(": ")[2] in summary["verdict"] for flag in summary["best_grid_flags"])
 
@@ -104,7 +103,8 @@ def test_a_saved_fit_reopens_whole_and_arviz_reads_it(benchmark_fit, tmp_path, a
         xr.open_datatree(tmp_path / "fit.nc")["fits/diamondback/mcmc/posterior"].to_dataset(),
         round_to="none",
     )
-    assert table["ess_bulk"].drop("radius_rjup").min() == pytest.approx(entry["ess_min"], rel=0.01)
+    # ArviZ sums the autocorrelation over one more lag, where it is mostly noise.
+    assert table["ess_bulk"].drop("radius_rjup").min() == pytest.approx(entry["ess_min"], rel=0.03)
 
 
 def test_a_failed_save_leaves_the_old_file(benchmark_fit, tmp_path, monkeypatch):
@@ -167,9 +167,10 @@ def test_the_same_spectrum_saved_in_other_units_gives_the_same_answer():
         assert first[name]["median"] == pytest.approx(second[name]["median"], rel=0.01)
 
 
-def test_without_a_distance_there_is_no_radius():
+def test_without_a_distance_no_grid_has_a_radius():
     summary = summarize(fit(dwarfscope.example("L5 standard").spectrum(), parallax=50, **QUICK))
-    assert list(summary["adopted"]) == ["teff"]
+    assert summary["adopted_from"]["basis"] == "type"
+    assert "distance_pc" not in summary["adopted"]  # which needs a flux
     assert "radius_rjup" not in summary["fits"][0]["parameters"]
     teff = summary["adopted"]["teff"]
     assert teff["low"] < 1607 < teff["high"]  # Filippazzo et al. (2015)
@@ -201,7 +202,7 @@ def test_overlap_range_and_exclusions():
     used = result["observed/wavelength"].values
     assert 1.1 <= used.min() < used.max() < 2.57
     assert not ((used > 1.36) & (used < 1.41)).any()
-    assert any("which every grid covers" in note for note in summarize(result)["notes"])
+    assert any("which the grids cover" in note for note in summarize(result)["notes"])
     with pytest.raises(
         InputError, match=r"Burrows 2006 covers 0\.65-2\.56 µm .* These grids cover it: diamondback"
     ):

@@ -6,20 +6,19 @@ from scipy import stats
 from scipy.special import log_softmax, logsumexp
 
 import dwarfscope
-from dwarfscope import InputError
+from dwarfscope import InputError, synthetic
 from dwarfscope._util.progress import finish
 from dwarfscope._util.quantities import OFFSET
 from dwarfscope.checks.coverage import calibrate
 from dwarfscope.checks.evaluate import Trial
-from dwarfscope.fitting import synthetic
-from dwarfscope.fitting.fitfile import fit_bytes
 from dwarfscope.fitting.prepare import prepare
-from dwarfscope.fitting.retrieval import retrieval_case
+from dwarfscope.fitting.retrieval import retrieval_target
 from dwarfscope.methods.mcmc.ensemble import sample_by_ensemble
 from dwarfscope.models.atmosphere import atmosphere
+from dwarfscope.models.errors.empirical import FITTED_RANGE, fitted_correlation
 from dwarfscope.models.likelihood import Likelihood
-from dwarfscope.models.model_error import FITTED_RANGE, fitted_correlation
 from dwarfscope.opacities import library
+from dwarfscope.saved.fitfile import fit_bytes
 from dwarfscope.spectra.resample import interpolation
 
 TRUTH = {"logg": 4.5, "t_1bar": 480.0, "log_vmr_h2o": -3.0, "log_vmr_ch4": -3.2}
@@ -87,7 +86,7 @@ def test_each_window_has_an_error_of_its_own(starter):
     """The likelihood is a plain sum of multivariate normals, and simulations have such errors."""
     spectrum = dwarfscope.simulate("atmosphere", range=(1.6, 5), **TRUTH)
     model = finish(atmosphere())
-    problem = retrieval_case([spectrum], dwarfscope.Settings(), model).problem(model)
+    problem = retrieval_target([spectrum], dwarfscope.Settings(), model).problem(model)
     fast, points = problem.correlated, model.nodes[55:70:5]
     seen, noise, wavelength = fast.bins.flux, fast.bins.variance, fast.bins.wavelength
     shape = fitted_correlation(wavelength) * np.outer(*[np.hypot(seen, 0.2)] * 2)
@@ -105,7 +104,8 @@ def test_each_window_has_an_error_of_its_own(starter):
         slow.append(logsumexp(total))
     np.testing.assert_allclose(fast.log_likelihood(points, None, None)[0], slow, rtol=1e-4)
 
-    drawn = fast.error.draw(np.full(2000, np.nan), np.random.default_rng(0))[0]
+    flat, rng = np.ones((2000, len(wavelength))), np.random.default_rng(0)
+    drawn = fast.error.sample(flat, np.full(2000, np.nan), np.ones_like, rng)
     first, last = (np.log10(np.diff(drawn[:, window == i]).std(axis=1)) for i in (0, 2))
     assert np.std(first - last) / np.sqrt(2) == pytest.approx(0.2, abs=0.03)
 

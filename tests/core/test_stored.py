@@ -10,8 +10,8 @@ import xarray as xr
 
 import dwarfscope
 from dwarfscope._util.progress import finish
-from dwarfscope.fitting.results import settings_of
 from dwarfscope.opacities.table import DEX, open_table
+from dwarfscope.report.results import settings_of
 from dwarfscope.triage.output import read_rows
 from dwarfscope.triage.targets import from_bytes
 from dwarfscope_app import export
@@ -62,6 +62,12 @@ def test_a_joint_fit_opens_whole_and_can_be_saved_again(name, tmp_path):
     assert all(export.render(again, product) for product in export.OF_ANY_FIT)
 
 
+def test_a_fit_of_format_3():
+    fit = dwarfscope.load_fit(STORED / "fit-3.nc")
+    assert_holds(dwarfscope.summarize(fit), json.loads((STORED / "fit-3.json").read_text()))
+    assert all(export.render(fit, product) for product in export.OF_ANY_FIT)
+
+
 def test_a_grid_of_format_1(home):
     (home / "grids" / "old").mkdir(parents=True)
     shutil.copy(STORED / "grid-1.nc", home / "grids" / "old" / "IMPORTED.nc")
@@ -83,6 +89,12 @@ def test_the_first_triage_results():
     assert (fitted["name"], fitted["spectral_type"]) == ("=My L dwarf, bright", "L5")
     assert (fitted["j_2mass"], fitted["parallax_mas"], len(fitted["thumbnail"])) == (13.4, 95, 60)
     assert (failed["file"], failed["status"]) == ("#junk.txt", "failed")
+
+
+def test_triage_results_of_formats_2_and_3():
+    (second,), (third,) = (read_rows((STORED / f"triage-{n}.csv").read_bytes()) for n in (2, 3))
+    assert (second["teff"], second["gravity_class"]) == (1747.44, "field")
+    assert (third["teff"], third["distance_pc"], third["p_young"]) == (1671.2, 10.3088, 0.0545)
 
 
 def test_the_first_sheets(home):

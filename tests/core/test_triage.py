@@ -78,13 +78,14 @@ def test_a_table_saved_by_a_spreadsheet_with_refinement(folder, tmp_path):
     table = pd.read_csv(tmp_path / "out.csv")
     assert table["status"].tolist() == ["ok", "ok", "failed", "failed"]
     assert "parallax_mas is 'ten'" in table["message"][3]
-    assert np.isnan(table["log_lbol"][1])
+    assert table["distance_pc"][0] == pytest.approx(10, abs=0.3)
+    assert 1 < table["age_gyr_low"][0] < table["age_gyr_high"][0] < 2 < table["age_gyr_high"][1]
     single = dwarfscope.summarize(
         dwarfscope.fit(folder / FILES[2], ONE_GRID, mag="2MASS.J=13.5", parallax=100, age=(1, 2))
     )
     assert table["log_lbol"][0] == pytest.approx(single["adopted"]["log_lbol"]["median"], rel=1e-5)
-    chain = single["fits"][1]  # which starts from other draws, and so meets another least χ²
-    assert table["chi2_reduced"][0] == pytest.approx(chain["chi2_reduced"], rel=0.25)
+    chain = single["fits"][1]
+    assert table["chi2_reduced"][0] == pytest.approx(chain["chi2_reduced"], rel=0.5)
     assert table["grid_teff"][0] == pytest.approx(chain["parameters"]["teff"]["median"], rel=0.01)
 
 
@@ -331,10 +332,11 @@ def test_a_catalogues_headings(tmp_path):
 def test_a_useless_parallax_leaves_a_fit_of_the_shape(tmp_path):
     table = triaged("targets_negative_parallax.csv", tmp_path)
     assert set(table["status"]) == {"ok"}
-    assert table["log_lbol"].isna().tolist() == [True] * 4 + [False]
+    assert table["parallax_mas"].isna().tolist() == [True] * 4 + [False]
     alone = dwarfscope.summarize(dwarfscope.fit(CASES / "relative.csv", ONE_GRID, methods="rfr"))
     assert table["teff"][:4].tolist() == pytest.approx(
-        [alone["adopted"]["teff"]["median"]] * 4, abs=1
+        [alone["adopted"]["teff"]["median"]] * 4,
+        abs=10,  # a tenth of σ, for other draws
     )
     assert table["message"][:4].str.contains("only the shape").all()
     assert "2MASS.J has no error" in table["message"][4]

@@ -12,9 +12,10 @@ import dwarfscope
 from dwarfscope import InputError, fit, make_spectrum, summarize
 from dwarfscope._util.progress import finish
 from dwarfscope.checks import lc2st
-from dwarfscope.fitting.results import fit_nodes, observed_of
 from dwarfscope.grids.fetch import fetch_grid
-from dwarfscope.spectra import header, resample, rotation
+from dwarfscope.readers import header
+from dwarfscope.report.results import fit_nodes, observed_of
+from dwarfscope.spectra import resample, rotation
 
 G395H = "JWST-NIRSPEC-G395H"
 POINTED = {"RA": "14:57:15.0", "DEC": "-21:21:48", "DATE-OBS": "2015-02-10T14:00:00"}

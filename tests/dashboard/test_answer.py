@@ -15,10 +15,10 @@ def summary(spectrum, **options):
     return dwarfscope.summarize(dwarfscope.fit(spectrum, **options))
 
 
-def test_the_answer_has_the_kind_five_figures_and_what_they_rest_on(benchmark_fit):
+def test_the_answer_has_the_kind_its_figures_and_what_they_rest_on(benchmark_fit):
     found = answer(dwarfscope.summarize(benchmark_fit))
     assert found.title.endswith("a dwarf of field gravity")
-    assert list(found.figures) == ["teff", "log_lbol", "radius_rjup", "mass_mjup", "logg"]
+    assert " ".join(found.figures) == "teff log_lbol radius_rjup mass_mjup logg age_gyr"
     assert "an age of" in found.basis[0]
 
 
@@ -65,7 +65,7 @@ def test_withheld_values_leave_the_reason_and_the_remedy():
     assert "Check the extraction" in found.basis[0]
 
 
-@pytest.mark.parametrize("name", ["fit-1", "fit-1-joint", "fit-2"])
+@pytest.mark.parametrize("name", ["fit-1", "fit-1-joint", "fit-2", "fit-3"])
 def test_a_stored_fit_has_an_answer(name):
     known = dwarfscope.summarize(dwarfscope.load_fit(ROOT / "tests" / "stored" / f"{name}.nc"))
     assert answer(known).figures["teff"].startswith(f"{known['adopted']['teff']['median']:.0f}")
@@ -105,4 +105,4 @@ def test_a_collapsed_posterior_is_flagged_and_a_fixed_teff_disagrees_with_nothin
 def test_the_answer_asks_only_for_what_is_missing(scale, given, missing):
     spectrum = dwarfscope.make_spectrum(*real_pixels(), scale=scale)
     fit = dwarfscope.fit(spectrum, grids="diamondback", methods="rfr", **given)
-    assert f"The other values need {missing}." in answer(dwarfscope.summarize(fit), fit).basis[0]
+    assert f"the luminosity, give {missing}." in answer(dwarfscope.summarize(fit), fit).basis[0]

@@ -67,7 +67,10 @@ def test_fit_show_and_export(run, tmp_path):
         "fit.nc",
         "--json",
     )
-    assert list(fitted["adopted"]) == ["teff", "log_lbol", "radius_rjup", "mass_mjup", "logg"]
+    assert (
+        " ".join(fitted["adopted"])
+        == "teff log_lbol radius_rjup mass_mjup logg age_gyr distance_pc"
+    )
     assert (fitted["spectral_type"], fitted["best_grid"]) == ("L8", "diamondback")
     assert {
         "grid",

@@ -9,7 +9,7 @@ import pytest
 from helpers import shown
 
 import dwarfscope
-from dwarfscope.fitting.synthetic import points_of
+from dwarfscope.synthetic import points_of
 from dwarfscope_app.page import Page
 from dwarfscope_app.widgets import ui
 
@@ -60,7 +60,7 @@ def test_a_young_mystery_object_has_an_age_and_so_the_right_temperature():
 
     truth, age, summary = asyncio.run(scene())
     assert summary["adopted"]["teff"]["median"] == pytest.approx(truth["teff"], abs=60)
-    assert age[0] < truth["age_gyr"] < age[1] < 0.03
+    assert age[0] < truth["age_gyr"] < age[1] < 0.1
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,11 @@ from matplotlib.colors import to_rgb
 from samples import CASES, HOSTILE, real_pixels, text_file
 
 import dwarfscope
+from dwarfscope.classification import indices, relations
+from dwarfscope.classification.references import references
 from dwarfscope.grids.library import families
-from dwarfscope.physics import indices, relations
-from dwarfscope.physics.references import references
 from dwarfscope.physics.tracks import BIBCODES
-from dwarfscope.spectra.examples import examples
+from dwarfscope.readers.examples import examples
 from dwarfscope_app import export
 from dwarfscope_app.answer import answer
 from dwarfscope_app.export import bibtex
@@ -57,7 +57,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(hostile_fit):
     assert answer(dwarfscope.summarize(hostile_fit)).basis[0] in page.text
     assert [attributes["src"][:18] for tag, attributes in page.tags if "src" in attributes] == [
         "data:image/svg+xml"
-    ] * 2
+    ] * 3
     assert not {"script", "link", "a"} & {tag for tag, _ in page.tags}
 
 

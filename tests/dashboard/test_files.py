@@ -8,8 +8,8 @@ from samples import CASES, real_pixels, text_file
 
 import dwarfscope
 from dwarfscope._util.option import Option
-from dwarfscope.fitting import results
-from dwarfscope.spectra.options import READING
+from dwarfscope.readers.options import READING
+from dwarfscope.report import results
 from dwarfscope_app import plots
 from dwarfscope_app.page import Page
 from dwarfscope_app.visitor import source as sources
@@ -120,11 +120,11 @@ def test_a_refused_file_keeps_its_row_of_triage_and_its_fields_until_it_is_corre
     in_data(test)
 
 
-def test_reading_a_file_asks_only_for_what_a_radius_still_needs():
+def test_reading_a_file_asks_only_for_what_a_luminosity_still_needs():
     async def test(state, view):
-        assert state.runner.message.endswith("For a radius, give a parallax.")  # it has a flux unit
+        assert state.runner.message.endswith("luminosity, give a parallax.")  # it has a flux unit
         await state.read(Source("red.csv", RED), parallax="50+-1")
-        assert "For a radius" not in state.runner.message
+        assert "give a" not in state.runner.message
 
     in_data(test)
 

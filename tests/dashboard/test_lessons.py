@@ -14,7 +14,7 @@ from dwarfscope._util.progress import finish
 from dwarfscope.checks.benchmarks import expected
 from dwarfscope.checks.evaluate import report
 from dwarfscope.fitting.explore import Explorer
-from dwarfscope.fitting.fitfile import fit_bytes
+from dwarfscope.saved.fitfile import fit_bytes
 from dwarfscope_app.page import Page
 from dwarfscope_app.plots.curves import BANDS
 from dwarfscope_app.views import VIEWS

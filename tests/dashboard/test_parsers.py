@@ -13,15 +13,18 @@ from hypothesis import strategies as st
 from samples import fits_file, image
 
 from dwarfscope import InputError, Photometry, read_filter, read_photometry, read_spectrum
+from dwarfscope._util import cells
+from dwarfscope._util.measurement import read_measurement
 from dwarfscope._util.textsafe import from_cell, to_cell
 from dwarfscope.fitting import spelling
 from dwarfscope.fitting.lookup import lookup
 from dwarfscope.fitting.settings import OPTIONS
 from dwarfscope.grids import formats
-from dwarfscope.spectra import cells, filter_names, names, text, units
-from dwarfscope.spectra.measurement import read_measurement
-from dwarfscope.spectra.photometry import parse_photometry, unit_of
-from dwarfscope.spectra.records import key_of
+from dwarfscope.photometry import filter_names
+from dwarfscope.photometry.points import parse_photometry, unit_of
+from dwarfscope.readers import names, text
+from dwarfscope.readers.records import key_of
+from dwarfscope.spectra import units
 from dwarfscope.triage.output import read_rows, to_csv
 from dwarfscope.triage.table import read_entries
 from dwarfscope_app.visitor.form import DEFAULTS, Form

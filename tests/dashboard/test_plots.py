@@ -55,6 +55,7 @@ PLOTS = {
     "corner of a pair": lambda fit: plots.corner(joint_fit()),
     "corner of all grids": lambda fit: plots.corner(fit, "all grids"),
     "corner of instruments": lambda fit: plots.corner(joint_fit(), "instruments alone"),
+    "corner of the adopted values": lambda fit: plots.corner(fit, "adopted posterior"),
     "type": plots.spectral_type,
     "tracks": plots.tracks,
     "profile": lambda fit: physics.temperature_profile(profile(), "#123456"),

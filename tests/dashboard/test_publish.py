@@ -44,7 +44,7 @@ def test_a_figure_has_a_journals_width_and_keeps_within_it(sample, name, width, 
 
 
 def test_a_figure_that_a_fit_lacks_is_refused(sample):
-    for fit, name in ((sample[1], "tracks"), (sample[2], "type"), (sample[0], "profile")):
+    for fit, name in ((sample[2], "tracks"), (sample[2], "type"), (sample[0], "profile")):
         with pytest.raises(InputError, match="This fit has no"):
             publish.figure(fit, name)
 
@@ -66,7 +66,8 @@ def test_a_table_has_units_and_masks_what_is_withheld(sample, tmp_path):
     units = [table[name].unit for name in ("mass_mjup", "radius_rjup", "parallax", "shift_kms")]
     assert units == [u.jupiterMass, u.jupiterRad, u.mas, u.km / u.s]
     assert table["log_lbol"].unit == u.dex(u.solLum)
-    assert list(table["mass_mjup"].mask) == [False, True, True]
+    assert list(table["distance_pc"].mask) == [False, True, True]
+    assert (table["age_gyr"].unit, table["distance_pc"].unit) == (u.Gyr, u.pc)
     assert table["teff"].mask[2] and table["withheld"][2]
     table.write(tmp_path / "sample.ecsv")
     assert len(dwarfscope.table(sample[0]).to_pandas()) == 1

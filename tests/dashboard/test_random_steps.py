@@ -12,8 +12,8 @@ from sheet_steps import SheetSteps
 
 import dwarfscope
 from dwarfscope import InputError
-from dwarfscope.fitting import results
-from dwarfscope.fitting.fitfile import fit_bytes
+from dwarfscope.report import results
+from dwarfscope.saved.fitfile import fit_bytes
 from dwarfscope_app.page import Page
 from dwarfscope_app.visitor import kept
 from dwarfscope_app.visitor.form import DEFAULTS, OF_THE_OBJECT, fields_of

@@ -155,7 +155,7 @@ def test_reads_take_turns_on_a_few_threads():
     [
         ("Explore", "dwarfscope.fitting.explore.Explorer.best_node"),
         ("Explore", "dwarfscope.fitting.explore.Explorer.chi2_map"),
-        ("Save", "dwarfscope.fitting.synthetic.draw_spectra"),
+        ("Save", "dwarfscope.synthetic.draw_spectra"),
         ("Grids", "dwarfscope.grids.library.fetchable"),
         ("Triage", "dwarfscope_app.visitor.triage_desk.Desk.rows"),
     ],

@@ -10,7 +10,7 @@ from scenes import drawn
 import dwarfscope
 from dwarfscope import InputError, Settings
 from dwarfscope._util.progress import finish
-from dwarfscope.fitting.fitfile import fit_bytes
+from dwarfscope.saved.fitfile import fit_bytes
 from dwarfscope_app import cli, export
 from dwarfscope_app.page import Page
 from dwarfscope_app.views import VIEWS
@@ -187,7 +187,7 @@ def test_a_visitor_cannot_open_a_path_even_by_calling_the_handler(state, tmp_pat
 
 
 FILLED = {
-    "Fit": "From the luminosity",
+    "Fit": "the luminosity, the gravity indicators and an age of",
     "Data": "How the file was read",
     "Posterior": "Converged: R-hat",
     "Forest": "Feature importance",

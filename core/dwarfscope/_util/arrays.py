@@ -11,16 +11,3 @@ def in_box(points: Array, low: Array, high: Array) -> Array:
     """Which points, on (point, column), lie within the limits of every column."""
     columns = np.ascontiguousarray(points.T)  # NumPy is slow along a short last axis
     return np.asarray(((columns >= low[:, None]) & (columns <= high[:, None])).all(axis=0))
-
-
-def shares_of(log_weights: Array) -> Array:
-    """Weights that sum to one, from their logarithms."""
-    weights = np.exp(log_weights - log_weights.max())
-    return weights / weights.sum()
-
-
-def quantiles(values: Array, weights: Array, levels: Array) -> Array:
-    """The first of some weighted values at which each share of the whole weight is reached."""
-    order = np.argsort(values)
-    total = np.cumsum(weights[order])
-    return values[order[np.searchsorted(total, levels * total[-1])]]

@@ -5,19 +5,34 @@ import os
 import threading
 import zipfile
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+from cachetools import LRUCache
 from filelock import FileLock, Timeout
 
 from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError
 from dwarfscope._util.progress import Progress, Steps
-from dwarfscope._util.storage import atomic, home
+from dwarfscope._util.storage import atomic, digest, home
 
 Arrays = Mapping[str, Array]
 _DISK_BYTES = 2_000_000_000
 _MEMORY_BYTES = 150_000_000
+
+
+def _size(arrays: Arrays) -> int:
+    """An entry that is larger than the memory allowed counts as filling it."""
+    return min(sum(array.nbytes for array in arrays.values()), _MEMORY_BYTES)
+
+
+@cache
+def code_digest(*folders: str) -> str:
+    """A digest of the core's source in some folders, for the key of what that code makes."""
+    core = Path(__file__).parents[1]
+    paths = sorted(path for folder in folders for path in (core / folder).rglob("*.py"))
+    return digest(*(path.read_text(encoding="utf-8") for path in paths))
 
 
 class Cache:
@@ -25,7 +40,7 @@ class Cache:
 
     def __init__(self, *, on_disk: bool = True) -> None:
         self.on_disk = on_disk
-        self._held: dict[str, Arrays] = {}
+        self._held = LRUCache[str, Arrays](_MEMORY_BYTES, getsizeof=_size)
         self._guard = threading.Lock()
 
     @staticmethod
@@ -35,16 +50,12 @@ class Cache:
     def hold(self, key: str, arrays: Arrays) -> None:
         """Keep an entry in memory."""
         with self._guard:
-            self._held.pop(key, None)
             self._held[key] = arrays
-            sizes = {k: sum(a.nbytes for a in entry.values()) for k, entry in self._held.items()}
-            while len(sizes) > 1 and sum(sizes.values()) > _MEMORY_BYTES:
-                oldest = next(iter(sizes))
-                del sizes[oldest], self._held[oldest]
 
     def get(self, key: str) -> Arrays | None:
         """An entry, or None if it is absent or damaged."""
-        arrays = self._held.get(key)
+        with self._guard:
+            arrays = self._held.get(key)
         if arrays is None and self.on_disk:
             damaged = OSError, ValueError, EOFError, zipfile.BadZipFile
             with contextlib.suppress(*damaged), self._path(key).open("rb") as file:

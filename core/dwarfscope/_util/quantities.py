@@ -14,6 +14,19 @@ from dwarfscope._util.gases import VMR, formula
 Estimate = dict[str, float]
 
 
+class Normal(NamedTuple):
+    """A value and its 68% error."""
+
+    value: float
+    error: float
+
+    @classmethod
+    def of(cls, draws: Array) -> "Normal":
+        """The median of some draws, and half of their 68% interval."""
+        found = estimate(draws)
+        return cls(found["median"], (found["high"] - found["low"]) / 2)
+
+
 class Quantity(NamedTuple):
     """What people call a parameter, and its unit."""
 
@@ -39,6 +52,7 @@ KNOWN = {
     "mass_mjup": Quantity("Mass", "MJup"),
     "log_lbol": Quantity("log L", "L☉"),
     "age_gyr": Quantity("Age", "Gyr"),
+    "distance_pc": Quantity("Distance", "pc"),
     "av": Quantity("A(V)", "mag"),
     "shift_kms": Quantity("RV", "km/s"),
     "vsini_kms": Quantity("v sin i", "km/s"),
@@ -103,6 +117,8 @@ def rounded(value: Mapping[str, float]) -> tuple[str, str, str]:
     """Median, upper error and lower error, to the digits that the errors justify."""
     up, down = value["high"] - value["median"], value["median"] - value["low"]
     width = (up + down) / 2
+    if 0 < value["low"] < width:  # a skewed interval must not seem to reach zero
+        width = max(value["low"], width / 10)
     digits = 2 if width <= 0 else -math.floor(math.log10(width / 3))
     digits = min(max(digits, 0), _MOST_DECIMALS)
     if abs(value["median"]) >= 100:  # no grid gives a temperature to better than a kelvin

@@ -1,7 +1,7 @@
 """Seeded random numbers."""
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import log_ndtr, ndtri_exp
 
 from dwarfscope._util.constants import Array, Span
 from dwarfscope._util.storage import digest
@@ -24,8 +24,15 @@ def log_uniform(span: Span, shape: int | tuple[int, int], rng: np.random.Generat
 
 
 def truncated_normal(
-    mean: Array, sigma: float, low: float, high: float, rng: np.random.Generator
-) -> Array:
-    """One normal draw about each mean, within limits."""
-    share = rng.uniform(ndtr((low - mean) / sigma), ndtr((high - mean) / sigma))
-    return (mean + sigma * ndtri(share)).clip(low, high)
+    mean: Array, sigma: float, low: float, high: float, quantile: Array | float
+) -> tuple[Array, Array]:
+    """A quantile of a normal distribution about each mean, within limits; and its log share there.
+
+    It is exact far into the tails, and many times quicker than `scipy.stats.truncnorm`.
+    """
+    side = np.where(low + high > 2 * mean, -1, 1)  # each interval is mirrored to the lower tail
+    ends = side * (np.array([[low], [high]]) - mean) / sigma
+    below, above = log_ndtr(ends.min(axis=0)), log_ndtr(ends.max(axis=0))
+    log_share = above + np.log(-np.expm1(below - above) + 1e-300)
+    deviate = ndtri_exp(np.logaddexp(below, log_share + np.log(quantile)).clip(None, -1e-300))
+    return (mean + side * sigma * deviate).clip(low, high), log_share

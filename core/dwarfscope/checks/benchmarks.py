@@ -1,4 +1,4 @@
-"""The eleven benchmark companions of paper 1, and the L0-T8 sequence of paper 2."""
+"""The benchmarks of Lueber & Burgasser (2025), and the L0-T8 sequence of Lueber et al. (2023)."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,12 +9,12 @@ import pandas as pd
 
 from dwarfscope._util.constants import R_JUP, R_SUN
 from dwarfscope._util.progress import Progress, Steps, within
+from dwarfscope.classification.classify import TYPES
 from dwarfscope.fitting.pipeline import fit_steps
-from dwarfscope.fitting.results import summarize
 from dwarfscope.fitting.settings import Settings
 from dwarfscope.grids.choose import NEAR_INFRARED
-from dwarfscope.physics.classify import TYPES
-from dwarfscope.spectra.examples import benchmarks, example
+from dwarfscope.readers.examples import benchmarks, example
+from dwarfscope.report.summary import summarize
 from dwarfscope_assets import ROOT
 
 SEQUENCE = TYPES[10:29]
@@ -71,12 +71,12 @@ def survey(names: Sequence[str], settings: Settings) -> Steps[pd.DataFrame]:
 
 
 def companions(grids: Sequence[str], recipe: str = "default") -> Steps[pd.DataFrame]:
-    """Paper 1's Figure 10: RFR and MCMC on each grid, at 0.9-2.39 µm and log g of 4.5 or more."""
+    """RFR and MCMC on each grid, with the limits of Lueber & Burgasser (2025), Figure 10."""
     settings = Settings(grids=tuple(grids), recipe=recipe, range=NEAR_INFRARED, limits=PAPER_LIMITS)
     return survey(list(benchmarks().index), settings)
 
 
 def sequence(grids: Sequence[str]) -> Steps[pd.DataFrame]:
-    """Paper 2's Figure 13: RFR of the L0-T8 standards, by shape alone."""
+    """Lueber et al. (2023)'s Figure 13: RFR of the L0-T8 standards, by shape alone."""
     settings = Settings(grids=tuple(grids), methods=("rfr",), range=NEAR_INFRARED)
     return survey([f"{name} standard" for name in SEQUENCE], settings)

@@ -1,4 +1,4 @@
-"""Paper 2: every grid against every other."""
+"""Lueber et al. (2023): every grid against every other."""
 
 import itertools
 from collections.abc import Sequence

@@ -10,21 +10,23 @@ import xarray as xr
 from dwarfscope._util.constants import JUPITER_DILUTION, Array
 from dwarfscope._util.errors import InputError, unknown
 from dwarfscope._util.progress import Progress, Steps, steadily, within
+from dwarfscope.calibration.sample import CalibrationMatch, bundled_sample
 from dwarfscope.checks.evaluate import Trial, limited, usual_span
+from dwarfscope.classification.kinds import identity_of
 from dwarfscope.fitting.pipeline import Run
-from dwarfscope.fitting.prepare import Case
+from dwarfscope.fitting.prepare import Target
 from dwarfscope.fitting.settings import Settings
 from dwarfscope.methods import registry
 from dwarfscope.methods.base import Method
-from dwarfscope.methods.forest.recipes import PAPER_F_RANGE
+from dwarfscope.methods.published.forest import PAPER_F_RANGE
 from dwarfscope.models.atmosphere import atmosphere, names_atmosphere
 from dwarfscope.models.base import ForwardModel
 from dwarfscope.models.bins import Bins
+from dwarfscope.models.errors.empirical import error_of
+from dwarfscope.models.errors.independent import FileError
 from dwarfscope.models.matching import blank
-from dwarfscope.models.model_error import ModelError, with_error
 from dwarfscope.models.problem import Problem
-from dwarfscope.physics.kinds import identity_of
-from dwarfscope.spectra.observation import Observation
+from dwarfscope.spectra.observation import Observation, local_level
 
 MAX_TRIALS = 10_000
 LEVELS = np.round(np.linspace(0, 1, 101), 2)
@@ -48,31 +50,39 @@ def _score(
     return scores
 
 
-def _by_fitting(template: Case, snr: float, trials: int) -> Steps[list[Scores]]:
+def _by_fitting(template: Target, snr: float, trials: int) -> Steps[list[Scores]]:
     """Fit spectra drawn from the prior, with any empirical error, and noise of a fixed share."""
     (model,), (part,) = template.models, template.data
     rng, scores = np.random.default_rng(template.settings.seed), []
     predict, bins = model.bind(template.observation), Bins(template.observation)
-    error, to_pixels = ModelError.of(model, bins.plain), (bins.matrix > 0).T
+    sample = template.match.sample
+    error, bin_of_pixel = error_of(model, bins.plain, sample), bins.matrix.argmax(axis=0)
+
+    def reference(flux: Array) -> Array:
+        return local_level(part.wavelength, flux, 0 * flux)
+
     for trial, point in enumerate(model.draw(trials, rng)):
         yield (state := Progress(f"spectrum {trial + 1} of {trials}", trial / trials))
         truth = dict(zip(model.names, point, strict=True))
         radius = truth.setdefault("radius_rjup", np.sqrt(rng.uniform(*PAPER_F_RANGE)))
-        flux = predict(point[None])[0][0].astype(float) * radius**2 * JUPITER_DILUTION
-        seen = replace(part, flux=flux, error=flux / snr)
+        flux = predict(point[None])[0].astype(float) * radius**2 * JUPITER_DILUTION
+        seen = replace(part, flux=flux[0], error=flux[0] / snr)
         if template.problem(model).is_empirical:
-            (shape,), (level,) = error.draw(np.array([truth.get("teff", np.nan)]), rng)
-            flux = level * with_error(
-                model,
-                flux,
-                to_pixels @ shape,
-                lambda f: replace(part, flux=f, error=f * 0).reference,
-            )
-        seen = replace(seen, flux=flux + seen.error * rng.normal(size=len(flux)))
+            teff = np.array([truth.get("teff", np.nan)])
+            flux = error.sample(flux, teff, reference, rng, bin_of_pixel)
+        noise = FileError(Observation([seen]), [0])
+        flux = noise.sample(flux / seen.reference, np.empty((1, 0)), rng) * seen.reference
+        parts = [replace(seen, flux=flux[0])]
         settings = replace(template.settings, seed=int(rng.integers(2**32)))
-        observation = Observation([seen], True)
-        case = Case([], settings, [seen], observation, [model], identity_of([seen]))
-        results = yield from steadily(Run(case).steps(), state)
+        identity = identity_of(parts, CalibrationMatch(sample))
+        target = replace(
+            template,
+            settings=settings,
+            data=parts,
+            identity=identity,
+            observation=Observation(parts, True),
+        )
+        results = yield from steadily(Run(target).steps(), state)
         scores.append(_score(truth, results[-1].draws, model.categories, rng))
     return scores
 
@@ -142,7 +152,9 @@ def calibrate(
     flat = blank(
         model, trial.range if model.is_free_form else usual_span([model], trial.range), snr
     )
-    template = Case([], settings, flat.parts, flat, [model], None)
+    template = Target(
+        [], settings, flat.parts, flat, [model], None, CalibrationMatch(bundled_sample())
+    )
     if refusal := checked.refusal(template.problem(model)):
         raise InputError(refusal)
     if method == "npe":

@@ -12,16 +12,15 @@ from dwarfscope._util.errors import InputError, unknown
 from dwarfscope._util.progress import Progress, Steps, within
 from dwarfscope._util.quantities import symbol
 from dwarfscope._util.random import log_uniform
+from dwarfscope.calibration.sample import CalibrationMatch, bundled_sample
 from dwarfscope.fitting.settings import Settings
 from dwarfscope.grids.choose import NEAR_INFRARED, grid_for
 from dwarfscope.grids.library import LIBRARY
-from dwarfscope.methods.forest.recipes import (
+from dwarfscope.methods.forest.recipes import DefaultRecipe, Forest, Recipe
+from dwarfscope.methods.published.forest import (
     FEWEST_NODES,
     PAPER_F_RANGE,
-    DefaultRecipe,
-    Forest,
     PaperRecipe,
-    Recipe,
     enlarged,
     split_rows,
 )
@@ -33,7 +32,7 @@ from dwarfscope.models.problem import Problem
 from dwarfscope.spectra.observation import Observation
 from dwarfscope.spectra.schema import selected
 
-ENLARGEMENT_STEP = 0.05  # in log g, as in paper 2
+ENLARGEMENT_STEP = 0.05  # in log g, as in Lueber et al. (2023)
 _SHARED = ("teff", "logg", "mh", "co", "alpha", "logkzz", "fsed")
 _MAX_TESTS = 2000
 _BATCHES = 20  # so that the training models are never all in memory
@@ -142,7 +141,7 @@ def _predict(
 
 
 def r_squared(real: Array, predicted: Array) -> float:
-    """The coefficient of determination (paper 1, equation 8)."""
+    """The coefficient of determination (Lueber & Burgasser 2025, equation 8)."""
     return float(1 - np.sum((real - predicted) ** 2) / np.sum((real - real.mean()) ** 2))
 
 
@@ -173,7 +172,9 @@ def evaluate(
     if trial.recipe == "paper":
         recipe = PaperRecipe(train, observation, noise=noise, enlarge=step, split=not other)
     else:
-        recipe = DefaultRecipe(Problem(learned, observation, error_model="none"))
+        recipe = DefaultRecipe(
+            Problem(learned, observation, CalibrationMatch(bundled_sample()), error_model="none")
+        )
     forest = yield from within(recipe.train(), 0, 0.95)
     rng = np.random.default_rng(trial.seed)
     points = points[rng.permutation(len(points))[:_MAX_TESTS]]

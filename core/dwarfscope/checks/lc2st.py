@@ -10,14 +10,14 @@ from sklearn.preprocessing import StandardScaler
 
 from dwarfscope._util.constants import Array
 from dwarfscope._util.progress import Progress, Steps, within
-from dwarfscope.fitting import results
 from dwarfscope.fitting.nodes import about
 from dwarfscope.fitting.pipeline import Run
 from dwarfscope.fitting.prepare import prepare
-from dwarfscope.fitting.retrieval import both_cases
-from dwarfscope.fitting.synthetic import check_same_model
+from dwarfscope.fitting.retrieval import both_targets
 from dwarfscope.methods import registry
 from dwarfscope.models.problem import Problem
+from dwarfscope.report import results
+from dwarfscope.synthetic import check_same_model
 
 NULL_TRIALS = 40
 SIMULATIONS = 3000
@@ -117,9 +117,9 @@ def check_result(fit: xr.DataTree, result: xr.DataTree) -> Steps[xr.Dataset]:
     check_same_model(result)
     spectra, settings = results.spectra_of(fit), results.settings_of(fit)
     if results.is_retrieved(about(result)):
-        case = (yield from both_cases(spectra, settings))[1]
+        target = (yield from both_targets(spectra, settings))[1]
     else:
-        case = prepare(spectra, settings)
-    model = next(model for model in case.models if model.name == about(result)["grid"])
-    problem = yield from Run(case).own(case.problem(model))
+        target = prepare(spectra, settings)
+    model = next(model for model in target.models if model.name == about(result)["grid"])
+    problem = yield from Run(target).own(target.problem(model))
     return (yield from check_npe(problem))

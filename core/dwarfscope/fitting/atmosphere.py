@@ -8,9 +8,10 @@ import xarray as xr
 
 from dwarfscope._util.constants import L_SUN, R_JUP, SIGMA_SB, Array
 from dwarfscope._util.gases import VMR, formula
+from dwarfscope._util.notes import Note
 from dwarfscope._util.quantities import OFFSET
 from dwarfscope._util.random import truncated_normal
-from dwarfscope.methods.result import Flag, Result
+from dwarfscope.methods.result import Result
 from dwarfscope.models.atmosphere import NO_LOG_VMR, Atmosphere
 from dwarfscope.models.problem import Problem
 from dwarfscope.physics import chemistry, column
@@ -48,7 +49,7 @@ def _widened(result: Result, model: Atmosphere, draws: Mapping[str, Array]) -> d
         if _is_held(problem, name):
             return draws[name]
         own = model.parameters[name]
-        return truncated_normal(draws[name] + by, sigma, own.low, own.high, rng)
+        return truncated_normal(draws[name] + by, sigma, own.low, own.high, rng.random(size))[0]
 
     found, slide = {}, np.zeros(size)
     if _MAIN_GASES & set(rough):
@@ -91,7 +92,7 @@ def _contributions(problem: Problem, model: Atmosphere, point: Array) -> Array:
     return np.array([at_points[data.source == part].mean(axis=0) for part in problem.parts])
 
 
-def _beyond(model: Atmosphere, point: Array, light: Array) -> Iterator[Flag]:
+def _beyond(model: Atmosphere, point: Array, light: Array) -> Iterator[Note]:
     """The table, if there is any, that most of the light comes from beyond."""
     temperature = column.temperatures(model.temperature_nodes(point[None])[0], column.LAYER_BAR)
     shares = {}
@@ -100,16 +101,16 @@ def _beyond(model: Atmosphere, point: Array, light: Array) -> Iterator[Flag]:
         outside = np.any([(own < known[0]) | (own > known[-1]) for known, own in pairs], axis=0)
         shares[table.gas] = float(light[outside].sum())
     if shares[gas := max(shares, key=shares.__getitem__)] > _MOST_BEYOND:
-        yield Flag("beyond_tables", gas=formula(gas), share=shares[gas])
+        yield Note("beyond_tables", gas=formula(gas), share=shares[gas])
 
 
-def _kind_flags(model: Atmosphere, teff: float) -> Iterator[Flag]:
+def _kind_flags(model: Atmosphere, teff: float) -> Iterator[Note]:
     if teff > WARMEST_K:
-        yield Flag("not_cloud_free", hot=True)
+        yield Note("not_cloud_free", hot=True)
     elif teff > _CLEAR_BELOW_K and not model.has_cloud:
-        yield Flag("not_cloud_free")
+        yield Note("not_cloud_free")
     if model.opacities.approximate:
-        yield Flag("approximate", gases=", ".join(map(formula, model.opacities.approximate)))
+        yield Note("approximate", gases=", ".join(map(formula, model.opacities.approximate)))
 
 
 def _structure(profile: xr.Dataset, light: Array, parts: tuple[int, ...]) -> xr.Dataset:

@@ -41,9 +41,9 @@ class Explorer:
         settings = Settings(grids=(free or grid,), **kept)
         self.likelihood = None
         if spectra or settings.photometry:
-            case = prepare(spectra, settings)
-            self.model, self.wavelength = case.models[0], case.observation.wavelength
-            self.likelihood = Likelihood(case.problem(self.model), plain=True)
+            target = prepare(spectra, settings)
+            self.model, self.wavelength = target.models[0], target.observation.wavelength
+            self.likelihood = Likelihood(target.problem(self.model), plain=True)
         else:
             self.model = free or whole_grid(grid, settings.range)
             self.wavelength = self.model.wavelength

@@ -8,15 +8,14 @@ import numpy as np
 import xarray as xr
 
 from dwarfscope._util.constants import Array, Span
+from dwarfscope.classification.kinds import Identity
+from dwarfscope.classification.relations import teff_of
 from dwarfscope.grids.choose import shared_span
 from dwarfscope.grids.subset import read_rows
 from dwarfscope.models.bins import Bins
 from dwarfscope.models.matching import covered
-from dwarfscope.physics.classify import misfit, scaled_to
-from dwarfscope.physics.dwarfs import SCALING_FLOOR
-from dwarfscope.physics.kinds import Identity
-from dwarfscope.physics.relations import teff_of
 from dwarfscope.spectra.observation import Observation, Part
+from dwarfscope.spectra.scaling import SCALING_FLOOR, misfit, scaled_to
 
 _MODELS = 400  # of each grid
 _BY_TYPE = 0.1  # beside the relation's scatter: how far grids and types disagree, in ln Teff

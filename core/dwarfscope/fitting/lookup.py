@@ -1,20 +1,20 @@
 """Fill in what the user has not typed from a catalogue, and say where each value came from."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
 import xarray as xr
 
-from dwarfscope.fitting.calibrate import band_flux
+from dwarfscope.classification.classify import classify
+from dwarfscope.fitting.flux_scale import band_flux
 from dwarfscope.fitting.settings import Settings, is_useful_parallax
-from dwarfscope.physics.classify import classify
-from dwarfscope.spectra import catalogue, header
-from dwarfscope.spectra import simbad as online
-from dwarfscope.spectra.catalogue import BANDS, PARALLAX, Match, NoMatch
-from dwarfscope.spectra.filters import get_filter
-from dwarfscope.spectra.photometry import Photometry
+from dwarfscope.photometry.filters import get_filter
+from dwarfscope.photometry.points import Photometry
+from dwarfscope.readers import catalogue, header
+from dwarfscope.readers import simbad as online
+from dwarfscope.readers.catalogue import BANDS, PARALLAX, Match, NoMatch
 from dwarfscope.spectra.schema import excluding, usable
 
 _CLASSES = "OBAFGKMLTY"
@@ -116,22 +116,3 @@ def record(settings: Settings) -> dict[str, Any] | None:
         for name, (value, error, source) in settings.found["values"].items()
     }
     return {**settings.found, "values": values, "notes": list(settings.found["notes"])}
-
-
-def sentence(found: Mapping[str, Any]) -> str:
-    """What was matched and how far away, and each value's source, from a `record`."""
-    away, said = found["separation_arcsec"], []
-    where = "by name" if away is None else f"{away:.1f}″ away"
-    kind = f" ({found['spectral_type']})" if found["spectral_type"] else ""
-    for heading, used in (("Used", True), ("Not used", False)):
-        values = [
-            f"{name} = {own['value']:g} ± {own['error']:g}{' mas' * (name == PARALLAX)} "
-            f"(from {own['source']})"
-            for name, own in found["values"].items()
-            if own["used"] == used
-        ]
-        said += [f"{heading}: {'; '.join(values)}."] if values else []
-    if lacking := [name for name in ("2MASS.J", PARALLAX) if name not in found["values"]]:
-        said.append(f"It has no usable {' or '.join(lacking)} there.")
-    head = f"Matched {found['name']}{kind} in {found['catalogue']}, {where}."
-    return " ".join([head, *said, *found["notes"]])

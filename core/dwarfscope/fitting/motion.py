@@ -9,15 +9,16 @@ import numpy as np
 
 from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError
+from dwarfscope._util.notes import Note, Notes
 from dwarfscope._util.progress import Progress, Steps
-from dwarfscope.fitting.prepare import Case
+from dwarfscope.fitting.prepare import Target
 from dwarfscope.methods.result import Result
 from dwarfscope.models.matching import covered
 from dwarfscope.models.problem import Problem
 from dwarfscope.physics import velocity
 from dwarfscope.physics.correlation import FASTEST, Template, Window, element_of, windows_of
 from dwarfscope.physics.velocity import Curve
-from dwarfscope.spectra.header import GEOCENTRE_ERROR, frame_of
+from dwarfscope.readers.header import GEOCENTRE_ERROR, frame_of
 from dwarfscope.spectra.observation import Part, pixel_widths
 
 SHIFT, VSINI = "shift_kms", "vsini_kms"
@@ -28,8 +29,6 @@ _UNKNOWN = 0.7  # of the reach: a 95% interval as wide as this is little more th
 _RIM = 0.95  # of the reach: a peak further out is the slope of one that was not reached
 _RESOLVED = 0.01  # the most that the likelihood of no rotation may be, over the peak's
 _LIMIT = 0.95
-_NO_LINES = "{} has too few lines in common with these data to measure {}."
-_TOO_COARSE = "At this resolution, {} cannot tell a v sin i of any plausible size from none."
 
 
 @dataclass
@@ -39,7 +38,7 @@ class Motion:
     curves: dict[str, Curve] = field(default_factory=dict)
     fixed: dict[str, float] = field(default_factory=dict)
     upper_limits: dict[str, float] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: Notes = field(default_factory=list)
 
     def value(self, name: str) -> float:
         """What the model is moved or broadened by; zero if that was not detected."""
@@ -62,14 +61,14 @@ def _is_usable(part: Part) -> bool:
     return not part.bands and part.has_signal
 
 
-def _windows(case: Case, problem: Problem) -> tuple[list[Window], float]:
+def _windows(target: Target, problem: Problem) -> tuple[list[Window], float]:
     """Those of the sharpest spectra, and the largest shift that is tried."""
     core = problem.model.core
     flux = core.spectra(problem.model.members(problem.correlated.closest[None])[0])[0]
     power = np.minimum(core.power, core.wavelength / pixel_widths(core.wavelength))
     template = Template(core.wavelength, np.nan_to_num(flux).astype(float), power)
     span = core.wavelength[0], core.wavelength[-1]
-    spectra = [own for part in case.data if _is_usable(part) and (own := covered(part, span))]
+    spectra = [own for part in target.data if _is_usable(part) and (own := covered(part, span))]
     elements = [element_of(part, template) for part in spectra]
     least = min(elements, default=0.0)
     reach, windows = max(_ELEMENTS * least, _REACH), []
@@ -105,26 +104,26 @@ def _fixed(problem: Problem) -> dict[str, float]:
 def _add_rotation(motion: Motion, windows: list[Window], problem: Problem) -> None:
     # Where lines are blends, a model that has them wrong fits the better for being blurred.
     if min(window.element for window in windows) > FASTEST:
-        motion.notes.append(_TOO_COARSE.format(problem.model.title))
+        motion.notes.append(Note("too_coarse_for_rotation", title=problem.model.title))
         return
     curve = _posterior(velocity.rotation_curve(windows, motion.value(SHIFT)), VSINI, problem)
     is_resolved = curve.speed[0] > 0 or curve.density[0] < _RESOLVED
     limit = float(curve.at([_LIMIT])[0])
     if limit > (_RIM if is_resolved else _UNKNOWN) * FASTEST:
-        motion.notes.append(_TOO_COARSE.format(problem.model.title))
+        motion.notes.append(Note("too_coarse_for_rotation", title=problem.model.title))
         return
     motion.curves[VSINI] = curve
     if not is_resolved:
         motion.upper_limits[VSINI] = limit
 
 
-def measure(case: Case, problem: Problem) -> Steps[Motion]:
+def measure(target: Target, problem: Problem) -> Steps[Motion]:
     """The speeds that the settings ask for, by the lines of a problem's closest model."""
     motion, state = Motion(fixed=_fixed(problem)), Progress("measuring the velocity")
-    windows, reach = _windows(case, problem)
+    windows, reach = _windows(target, problem)
     yield state
     if windows and SHIFT not in motion.fixed:
-        is_corrected = any(frame_of(spectrum).correction for spectrum in case.spectra)
+        is_corrected = any(frame_of(spectrum).correction for spectrum in target.spectra)
         rough = velocity.shift_curve(windows, reach, 0).peak
         yield state
         width = velocity.best_broadening(windows, rough)
@@ -134,11 +133,11 @@ def measure(case: Case, problem: Problem) -> Steps[Motion]:
         if is_within and np.ptp(curve.at([0.025, 0.975])) < _UNKNOWN * 2 * reach:
             motion.curves[SHIFT] = curve
         yield state
-    wants_rotation = case.settings.asks_rotation and VSINI not in motion.fixed
+    wants_rotation = target.settings.asks_rotation and VSINI not in motion.fixed
     if SHIFT not in motion.curves | motion.fixed:
-        motion.notes.append(_NO_LINES.format(problem.model.title, "a velocity"))
+        motion.notes.append(Note("no_lines", title=problem.model.title))
     elif wants_rotation and not windows:
-        motion.notes.append(_NO_LINES.format(problem.model.title, "a v sin i"))
+        motion.notes.append(Note("no_lines", title=problem.model.title, rotation=True))
     elif wants_rotation:
         _add_rotation(motion, windows, problem)
     return motion

@@ -11,7 +11,7 @@ from dwarfscope._util.constants import FLUX_UNIT, Array
 from dwarfscope._util.quantities import KNOWN, Quantity, is_nuisance, quantity
 from dwarfscope.spectra.observation import Part
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _AXES = {"wavelength": "um", "pressure": "bar"}
 _MARGIN = 1.005  # of a fitted end: the half pixel beyond it was fitted too
 _FEW_LEFT = 0.02  # of a spectrum: its last few pixels, beyond the grids' ends

@@ -13,22 +13,24 @@ from dwarfscope._util.cache import CACHE, Cache
 from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError
 from dwarfscope._util.progress import Progress, Steps, finish, relayed, steadily, timed, within
+from dwarfscope.calibration.sample import bundled_sample
 from dwarfscope.fitting import motion, retrieval
+from dwarfscope.fitting.adoption import adopt_without_data
 from dwarfscope.fitting.lookup import looked_up
 from dwarfscope.fitting.motion import SHIFT, VSINI, Motion
-from dwarfscope.fitting.prepare import Case, prepare
+from dwarfscope.fitting.prepare import Target, prepare
 from dwarfscope.fitting.settings import Settings
-from dwarfscope.fitting.tree import build_tree
-from dwarfscope.fitting.verdict import Verdict, annotate, judge, rank
+from dwarfscope.fitting.tree import adopted_alone, build_tree
+from dwarfscope.fitting.verdict import Verdict, annotate, judge, ranking
 from dwarfscope.methods import registry
 from dwarfscope.methods.base import Method
 from dwarfscope.methods.evidence import Evidence, weigh
-from dwarfscope.methods.mcmc.method import Binary
+from dwarfscope.methods.mcmc_method import Binary
 from dwarfscope.methods.result import Result
 from dwarfscope.models.base import ForwardModel
 from dwarfscope.models.effects import Moved
 from dwarfscope.models.problem import Problem
-from dwarfscope.spectra.read import read_spectrum
+from dwarfscope.readers.read import read_spectrum
 
 Source = str | Path | bytes | xr.Dataset
 Job = tuple[Method, Problem]
@@ -45,17 +47,19 @@ class Update:
 
 
 class Run:
-    """Each method in turn on each of a case's models, best first.
+    """Each method in turn on each of a target's models, best first.
 
     After the first method, only the ``finalists`` best models go on; by default, all.
     """
 
-    def __init__(self, case: Case, *, finalists: int | None = None, cache: Cache = CACHE) -> None:
-        self.case, self._finalists, settings = case, finalists, case.settings
+    def __init__(
+        self, target: Target, *, finalists: int | None = None, cache: Cache = CACHE
+    ) -> None:
+        self.target, self._finalists, settings = target, finalists, target.settings
         self.results: list[Result] = []
         self.separate: dict[int, Result] = {}  # by the part that was fitted alone
         self.methods = registry.chosen(settings.methods)
-        problems = [case.problem(model, cache=cache) for model in case.models]
+        problems = [target.problem(model, cache=cache) for model in target.models]
         self._problems = {problem.model.name: problem for problem in problems}
         self._motions: dict[str, Motion] = {}
         self._evidence: dict[ForwardModel, Evidence] = {}
@@ -65,9 +69,9 @@ class Run:
                 raise InputError(refusals[0])
         if settings.binary:
             self.methods.append(Binary())
-            pairs = [case.problem(model, binary=True, cache=cache) for model in case.models]
+            pairs = [target.problem(model, binary=True, cache=cache) for model in target.models]
             self._stages.append(self._supported(self.methods[-1], pairs))
-        parts = case.observation.parts
+        parts = target.observation.parts
         detected = [i for i, part in enumerate(parts) if len(part.detections.flux)]
         self._alone = detected if settings.separate and len(parts) > 1 else []
         self._jobs = sum(map(len, self._stages)) + len(self._alone)
@@ -77,33 +81,33 @@ class Run:
         for problem in problems:
             if not (refusal := method.refusal(problem)):
                 jobs.append((method, problem))
-            elif refusal not in self.case.notes:
-                self.case.notes.append(refusal)
+            elif refusal not in self.target.notes:
+                self.target.notes.append(refusal)
         return jobs
 
     def _best_first(self, jobs: list[Job]) -> list[Job]:
         if not self.results:
             return jobs
-        places = {result.model.name: i for i, result in enumerate(rank(self.results))}
+        places = {result.model.name: i for i, result in enumerate(ranking(self.results))}
         jobs = sorted(jobs, key=lambda job: places.get(job[1].model.name, len(places)))
         return jobs[: self._finalists]
 
     def own(self, problem: Problem) -> Steps[Problem]:
         """A problem at its model's own resolution, velocity and rotation."""
-        case, model = self.case, problem.model
-        if case.settings.asks_velocity and model.name not in self._motions:
-            self._motions[model.name] = yield from motion.measure(case, problem)
-            case.notes.extend(self._motions[model.name].notes)
+        target, model = self.target, problem.model
+        if target.settings.asks_velocity and model.name not in self._motions:
+            self._motions[model.name] = yield from motion.measure(target, problem)
+            target.notes.extend(self._motions[model.name].notes)
         if speeds := self._motions.get(model.name):
             model = Moved(model, speeds.value(SHIFT), speeds.value(VSINI))
-        elif model.name not in case.sharper:
+        elif model.name not in target.sharper:
             return problem
-        data = case.sharper.get(model.name, case.observation)
+        data = target.sharper.get(model.name, target.observation)
         return problem.shared.of("own", lambda: replace(problem, model=model, observation=data))
 
     def _one(self, method: Method, problem: Problem, part: int | None = None) -> Steps[Result]:
         model, done = problem.model, len(self.results) + len(self.separate)
-        earlier = [r for r in rank(self.results) if r.model.name == model.name]
+        earlier = [r for r in ranking(self.results) if r.model.name == model.name]
         title = f"{method.title} on {model.title}"
         if part is not None:
             title += f", data set {part + 1} alone"
@@ -116,7 +120,9 @@ class Run:
         if model.core.is_free_form:  # it is weighed against nothing
             self._evidence[model] = Evidence(0.0, model.nodes)
         elif model not in self._evidence:
-            self._evidence[model] = yield from steadily(weigh(problem, self.case.youngest), waiting)
+            self._evidence[model] = yield from steadily(
+                weigh(problem, self.target.youngest), waiting
+            )
         evidence = self._evidence[model]
         problem = yield from steadily(self.own(problem), waiting)
         found = [evidence.points, *(result.points for result in earlier)]
@@ -124,13 +130,13 @@ class Run:
         steps = method.run(problem.starting_from(guesses, None if part is None else [part]))
         share = done / self._jobs, (done + 1) / self._jobs
         result, seconds = yield from timed(within(relayed(steps, labelled), *share, f"{title}: "))
-        result.method, result.thoroughness = method.name, method.thoroughness
+        result.method, result.rank = method.name, method.rank
         result.seconds, result.evidence = seconds, evidence
         if model.core.is_free_form:
             result.evidence = replace(evidence, points=result.points)
         result.about["method_title"] = method.title
         result.about.setdefault("references", method.references)
-        annotate(result, self.case)
+        annotate(result, self.target)
         if model.name in self._motions and part is None:
             self._motions[model.name].add_to(result)
         return result
@@ -145,7 +151,7 @@ class Run:
                 done = len(self.results) / self._jobs
                 yield Progress("ranking the grids", done, update, urgent=True)
         mcmc = registry.METHODS["mcmc"]
-        for best in [result for result in rank(self.results) if result.method == mcmc.name][:1]:
+        for best in [result for result in ranking(self.results) if result.method == mcmc.name][:1]:
             for part in self._alone:
                 self.separate[part] = yield from self._one(
                     mcmc, self._problems[best.model.name], part
@@ -154,22 +160,24 @@ class Run:
 
     def tree(self, *, finished: bool = True, verdict: Verdict | None = None) -> xr.DataTree:
         """The fit, from the results so far."""
-        verdict = verdict or judge(self.case, self.results)
-        return build_tree(self.case, self.results, verdict, self.separate, finished=finished)
+        verdict = verdict or judge(self.target, self.results)
+        return build_tree(self.target, self.results, verdict, self.separate, finished=finished)
 
 
 def _with_atmosphere(
     spectra: Sequence[xr.Dataset], settings: Settings, interim: bool
 ) -> Steps[xr.DataTree]:
     """The grids, which say what kind of object it is; then the atmosphere, if that suits it."""
-    for_grids, for_atmosphere = yield from within(retrieval.both_cases(spectra, settings), 0, 0.03)
+    for_grids, for_atmosphere = yield from within(
+        retrieval.both_targets(spectra, settings), 0, 0.03
+    )
     free = Run(for_atmosphere)
     if for_grids is None:
         yield from free.steps()
         return retrieval.restated(free.tree(), settings)
     grids = Run(for_grids)
     yield from within(grids.steps(), 0.03, 0.06)
-    verdict = judge(grids.case, grids.results)
+    verdict = judge(grids.target, grids.results)
     fit = retrieval.restated(grids.tree(verdict=verdict), settings)
     if reason := retrieval.objection(verdict):
         return retrieval.restated(fit, settings, no_atmosphere=reason)
@@ -191,6 +199,8 @@ def fit_steps(
     sources = [spectra] if isinstance(spectra, Source) else spectra
     loaded = [each if isinstance(each, xr.Dataset) else read_spectrum(each) for each in sources]
     settings = looked_up(settings or Settings(), loaded)
+    if settings.log_lbol and not (loaded or settings.photometry):
+        return adopted_alone(settings, adopt_without_data(settings, bundled_sample().tuned))
     if settings.atmosphere:
         return (yield from _with_atmosphere(loaded, settings, interim))
     run = Run(prepare(loaded, settings))

@@ -4,7 +4,6 @@ import itertools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import xarray as xr
@@ -12,9 +11,14 @@ import xarray as xr
 from dwarfscope._util.cache import CACHE, Cache
 from dwarfscope._util.constants import C_KMS
 from dwarfscope._util.errors import InputError, unknown
+from dwarfscope._util.notes import Note, Notes
+from dwarfscope._util.quantities import Normal
+from dwarfscope.adopted.consistency import spectra_conflicts, weigh_bands
+from dwarfscope.calibration.sample import CalibrationMatch, CalibrationSet, bundled_sample
+from dwarfscope.classification.kinds import Identity, identity_of
 from dwarfscope.fitting import sharpness
-from dwarfscope.fitting.calibrate import Calibration, calibrate
-from dwarfscope.fitting.seats import Seating, seat
+from dwarfscope.fitting.flux_scale import FluxScale, flux_scale
+from dwarfscope.fitting.selection import GridSelection, select_grids
 from dwarfscope.fitting.settings import Settings
 from dwarfscope.grids.library import LIBRARY, Library, caveats
 from dwarfscope.models.base import ForwardModel
@@ -22,23 +26,23 @@ from dwarfscope.models.effects import Multiplied, Pair, extinction
 from dwarfscope.models.grid import model_of
 from dwarfscope.models.matching import match, own_pixels
 from dwarfscope.models.problem import Problem
-from dwarfscope.physics.ages import UNKNOWN, ages_of
-from dwarfscope.physics.dwarfs import Kin, kin_of
-from dwarfscope.physics.kinds import Identity, identity_of
+from dwarfscope.photometry.filters import get_filter
+from dwarfscope.physics.tracks import YOUNGEST_GYR
+from dwarfscope.readers.header import frame_of
 from dwarfscope.spectra.clean import MIN_POINTS
-from dwarfscope.spectra.filters import get_filter
-from dwarfscope.spectra.header import frame_of
 from dwarfscope.spectra.observation import Observation, Part
 from dwarfscope.spectra.schema import selected, usable
 from dwarfscope.spectra.table import MAX_POINTS
 
 MAX_SPECTRA = 24  # the twelve bands of MIRI MRS, and as many more
-_OF_A_PROBLEM = ("bounds", "priors", "mass", "error_model", "calibration_prior", "recipe", "seed")
+_OF_A_PROBLEM = ("bounds", "priors", "error_model", "calibration_prior", "recipe", "seed")
+_YOUNGEST_SHARE = 0.05  # a radius that only so few of the given ages allow counts as too large
+_OF_VERY_LOW_GRAVITY = 0.0015  # Gyr: the least age of such a dwarf
 _NEARLY_INDEPENDENT = 1.1  # pixels that count as one
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class Target:
     """One object, ready for the methods."""
 
     spectra: Sequence[xr.Dataset]  # as they were read
@@ -47,34 +51,40 @@ class Case:
     observation: Observation  # on the pixels that all models share, where they are ranked
     models: Sequence[ForwardModel]  # each of one bare object
     identity: Identity | None  # None if the data cannot be typed
-    notes: list[str] = field(default_factory=list)
-    assumptions: list[str] = field(default_factory=list)  # notes on what stood in for a value
-    seating: Seating = field(default_factory=Seating)
+    match: CalibrationMatch
+    log_distance: Normal | None = None  # in pc, if a parallax has put the data at 10 pc
+    is_absolute: bool = False  # whether the calibrated data are at 10 pc, be they fitted or not
+    conflicts: list[Note] = field(default_factory=list)  # flags of data that disagree
+    notes: Notes = field(default_factory=list)
+    assumptions: Notes = field(default_factory=list)  # notes on what stood in for a value
+    selection: GridSelection = field(default_factory=GridSelection)
     masked: Sequence[Part] = ()  # what the range and the exclusions left out
     sharper: dict[str, Observation] = field(default_factory=dict)  # for the models that have more
 
     @property
     def youngest(self) -> float:
         """The least age in Gyr, for judging a radius. Only the user can rule youth out."""
-        own = ages_of(self.identity, self.settings.age).youngest
-        return own if self.settings.age else min(own, UNKNOWN.youngest)
-
-    @cached_property
-    def kin(self) -> Kin:
-        """How the object stands to the calibration set."""
-        return kin_of(self.data, self.identity)
+        if age := self.settings.age:
+            return age[0] + _YOUNGEST_SHARE * (age[1] - age[0])
+        is_very_low = self.identity and self.identity.gravity_class == "very_low"
+        return _OF_VERY_LOW_GRAVITY if is_very_low else YOUNGEST_GYR
 
     def problem(self, core: ForwardModel, *, binary: bool = False, cache: Cache = CACHE) -> Problem:
         """What a method is given for one of the models."""
-        settings, model = self.settings, dressed(core, self.settings, binary=binary)
+        settings, model = self.settings, with_effects(core, self.settings, binary=binary)
         shared = {name: getattr(settings, name) for name in _OF_A_PROBLEM}
         if model is not core:
             added = model.names[len(core.names) :]
             model = model.within({n: span for n, span in settings.bounds.items() if n in added})
-        return Problem(model, self.observation, cache=cache, kin=self.kin, **shared)
+        match = self.match
+        if known := self.identity:
+            is_young, misfit = known.kind == "young", known.as_field.misfit
+            match = replace(match, type_number=known.number, misfit=misfit, is_young=is_young)
+        mass = settings.mass if self.observation.absolute else None
+        return Problem(model, self.observation, match, mass=mass, cache=cache, **shared)
 
 
-def dressed(core: ForwardModel, settings: Settings, *, binary: bool = False) -> ForwardModel:
+def with_effects(core: ForwardModel, settings: Settings, *, binary: bool = False) -> ForwardModel:
     """A model with the companion, extinction and other effects that are asked for."""
     model = Pair(core) if binary else core
     if settings.extinction or settings.mentions("av"):
@@ -84,24 +94,18 @@ def dressed(core: ForwardModel, settings: Settings, *, binary: bool = False) -> 
     return model
 
 
-def _part(spectrum: xr.Dataset, settings: Settings, notes: list[str]) -> Part | None:
+def _part(spectrum: xr.Dataset, settings: Settings, notes: Notes) -> Part | None:
     wavelength, flux, error, power = usable(spectrum, settings.range, settings.exclude)
     name = spectrum.attrs["name"]
     if len(wavelength) < MIN_POINTS:
-        low, high = spectrum["wavelength"].values[[0, -1]]
-        notes.append(
-            f"{name} spans {low:.2f}-{high:.2f} µm, and the range and exclusions leave too "
-            "little of it."
-        )
+        span = spectrum["wavelength"].values[[0, -1]].tolist()
+        notes.append(Note("spectrum_excluded", spectrum=name, span=span))
         return None
     # Models differ in broad features, which correlated pixels measure as fewer independent ones.
     correlated = json.loads(spectrum.attrs["reading"]).get("correlated_pixels", 1)
     if correlated > _NEARLY_INDEPENDENT:
         error = error * np.sqrt(correlated)
-        notes.append(
-            f"By the covariance of {name}, {correlated:.1f} pixels count as one; its errors were "
-            "widened to match."
-        )
+        notes.append(Note("correlated_pixels", spectrum=name, count=correlated))
     if settings.asks_velocity:
         wavelength = wavelength * np.exp(frame_of(spectrum).correction / C_KMS)
     return Part(name, wavelength, flux, error, power, spectrum.attrs["scale"] != "relative")
@@ -151,24 +155,21 @@ def check_spectra(spectra: Sequence[xr.Dataset]) -> None:
             )
 
 
-def calibrated_parts(
-    spectra: Sequence[xr.Dataset], settings: Settings
-) -> tuple[list[Part], Calibration]:
-    """The usable data, and how they were calibrated."""
-    if not spectra and not settings.photometry:
-        raise InputError("There is nothing to fit. Give a spectrum or photometry.")
-    calibration = calibrate(spectra, settings)
-    return parts_of(calibration, settings), calibration
-
-
-def parts_of(calibration: Calibration, settings: Settings) -> list[Part]:
+def parts_of(scale: FluxScale, settings: Settings) -> list[Part]:
     """Calibrated spectra within the range and the exclusions, then any photometry."""
-    found = (_part(spectrum, settings, calibration.notes) for spectrum in calibration.spectra)
-    parts = [replace(p, anchored=i in calibration.anchored) for i, p in enumerate(found) if p]
+    found = (_part(spectrum, settings, scale.notes) for spectrum in scale.spectra)
+    parts = [replace(p, anchored=i in scale.anchored) for i, p in enumerate(found) if p]
     if settings.photometry:
-        parts.append(_photometry(settings, calibration.to_ten_pc))
+        parts.append(_photometry(settings, scale.to_ten_pc))
+    if not parts and not scale.spectra:
+        raise InputError("There is nothing to fit. Give a spectrum, photometry or a luminosity.")
     if not parts:
-        raise InputError(f"{calibration.notes[-1]} Give a range in µm that overlaps it.")
+        last = scale.spectra[-1]
+        low, high = last["wavelength"].values[[0, -1]]
+        raise InputError(
+            f"{last.attrs['name']} spans {low:.2f}-{high:.2f} µm, and the range and exclusions "
+            "leave too little of it. Give a range in µm that overlaps it."
+        )
     return parts
 
 
@@ -195,14 +196,14 @@ def _check_names(
         raise InputError(f"{name} is not a category. Give it a number.")
     for name in settings.priors.keys() & in_words:
         raise InputError(f"{name} is a category. Fix it at one of its values.")
-    if not absolute and (settings.mass or "radius_rjup" in named):
+    if not absolute and ((settings.mass and not settings.log_lbol) or "radius_rjup" in named):
         raise InputError("A radius or a mass needs a distance. Give a magnitude and a parallax.")
 
 
-def _models(seating: Seating, settings: Settings) -> list[ForwardModel]:
-    """The seated grids, then the user's own models."""
+def _models(selection: GridSelection, settings: Settings) -> list[ForwardModel]:
+    """The selected grids, then the user's own models."""
     own = [each.within(settings.bounds) for each in settings.grids if not isinstance(each, str)]
-    models: list[ForwardModel] = [*map(model_of, seating.subsets), *own]
+    models: list[ForwardModel] = [*map(model_of, selection.subsets), *own]
     if len({model.name for model in models}) < len(models):
         raise InputError("Two models have the same name. Rename your own.")
     for model in models:
@@ -219,43 +220,43 @@ def prepare(
     library: Library = LIBRARY,
     *,
     beside: Sequence[ForwardModel] = (),
-) -> Case:
+    sample: CalibrationSet | None = None,
+) -> Target:
     """Calibrate and mask the data, choose the grids, and bring both to common pixels.
 
     ``beside`` are models that are fitted apart, whose parameters the settings may also name.
+    ``sample`` is the calibration sample; by default, the bundled one.
     """
     check_spectra(spectra)
-    parts, calibration = calibrated_parts(spectra, settings)
-    identity = identity_of(parts)
-    seating = seat(parts, identity, settings, library)
-    sharpness.advise(parts, seating, library)
-    models = _models(seating, settings)
-    _check_names(settings, [*models, *beside], len(parts), calibration.absolute)
+    sample = sample or bundled_sample()
+    scale = flux_scale(spectra, settings, sample)
+    parts = parts_of(scale, settings)
+    identity = identity_of(parts, in_sample := sample.match(parts))
+    selection = select_grids(parts, identity, settings, library)
+    sharpness.advise(parts, selection, library)
+    models = _models(selection, settings)
+    _check_names(settings, [*models, *beside], len(parts), scale.absolute)
+    parts, conflicts = weigh_bands(parts, models, settings.calibration_prior, sample.tuned)
+    conflicts += spectra_conflicts(parts, sample.tuned)
     fitted, on_pixels = match(parts, models)
-    absolute = calibration.absolute and any(part.calibrated for part in fitted)
-    observation = Observation(fitted, absolute, calibration.error)
-    notes = [*settings.notes, *calibration.assumptions, *calibration.notes]
-    notes += [*_reading_warnings(spectra), *seating.notes, *on_pixels]
+    absolute = scale.absolute and any(part.calibrated for part in fitted)
+    observation = Observation(fitted, absolute, scale.error)
+    notes = [*settings.notes, *scale.assumptions, *scale.notes]
+    notes += [*_reading_warnings(spectra), *selection.notes, *on_pixels]
     sharper = {}
-    for model, own in own_pixels(parts, models, fitted) if settings.recipe == "default" else ():
-        sharper[model.name] = replace(observation, parts=own)
-        notes.append(
-            f"{model.title} is sharper than that, and was fitted on "
-            f"{sum(len(part.flux) for part in own):,} points."
-        )
-    notes += caveats([subset.grid for subset in seating.subsets], observation.wavelength)
-    identity, assumptions = identity and identity.given(seating.teff), calibration.assumptions
-    masked = [left for spectrum in calibration.spectra if (left := _masked(spectrum, settings))]
-    return Case(
-        spectra,
-        settings,
-        parts,
-        observation,
-        models,
-        identity,
-        notes,
-        assumptions,
-        seating,
-        masked,
-        sharper,
+    for model, finer in own_pixels(parts, models, fitted) if settings.recipe == "default" else ():
+        sharper[model.name] = replace(observation, parts=finer)
+        notes.append(Note("finer_pixels", title=model.title, count=len(sharper[model.name].flux)))
+    notes += caveats([subset.grid for subset in selection.subsets], observation.wavelength)
+    identity = identity and identity.given(selection.teff)
+    return Target(
+        *(spectra, settings, parts, observation, models, identity, in_sample),
+        log_distance=scale.log_distance if scale.absolute else None,
+        is_absolute=scale.absolute,
+        conflicts=conflicts,
+        notes=notes,
+        assumptions=scale.assumptions,
+        selection=selection,
+        masked=[left for spectrum in scale.spectra if (left := _masked(spectrum, settings))],
+        sharper=sharper,
     )

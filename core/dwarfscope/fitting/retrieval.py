@@ -9,11 +9,14 @@ import xarray as xr
 
 from dwarfscope._util.errors import InputError, OutOfReach
 from dwarfscope._util.gases import VMR, formula
+from dwarfscope._util.notes import Note
 from dwarfscope._util.progress import Steps
 from dwarfscope._util.quantities import ATMOSPHERE
+from dwarfscope.calibration.sample import bundled_sample
 from dwarfscope.fitting.atmosphere import WARMEST_K
+from dwarfscope.fitting.flux_scale import flux_scale
 from dwarfscope.fitting.nodes import about, facts
-from dwarfscope.fitting.prepare import Case, calibrated_parts, prepare
+from dwarfscope.fitting.prepare import Target, parts_of, prepare
 from dwarfscope.fitting.settings import Settings
 from dwarfscope.fitting.verdict import Verdict
 from dwarfscope.methods.base import Method
@@ -24,7 +27,6 @@ from dwarfscope.models.matching import covered
 _T0 = 20.0
 _USUAL_GASES = ("nh3", "co", "co2", "na", "k")  # that T and Y dwarfs show, besides H₂O and CH₄
 _OF_THE_OBJECT = ("input", "adopted", "spectral_type")  # nodes that the outer fit has
-_FOR_WHOM = "It is for cloud-free T and Y dwarfs"
 
 
 def _grids_settings(settings: Settings) -> Settings:
@@ -46,58 +48,53 @@ def _check_gases(settings: Settings, model: Atmosphere) -> None:
             )
 
 
-def retrieval_case(
+def retrieval_target(
     spectra: Sequence[xr.Dataset],
     settings: Settings,
     model: Atmosphere,
     grids: Sequence[ForwardModel] = (),
-) -> Case:
+) -> Target:
     """The object on the atmosphere's own pixels, with notes on what the opacities lack."""
     low, high = span = model.wavelength[0], model.wavelength[-1]
-    if not any(covered(part, span) for part in calibrated_parts(spectra, settings)[0]):
+    parts = parts_of(flux_scale(spectra, settings, bundled_sample()), settings)
+    if not any(covered(part, span) for part in parts):
         raise InputError(
             f"The installed opacities cover {low:.2f}-{high:.1f} µm, and too few of the data lie "
             "there for an atmosphere."
         )
     own = replace(settings, grids=(model,), methods=_methods(settings), binary=False)
-    case = prepare(spectra, own, beside=grids)
+    target = prepare(spectra, own, beside=grids)
     if lacking := [formula(gas) for gas in _USUAL_GASES if gas not in model.opacities.gases]:
-        effect = " Potassium shapes a T dwarf's spectrum below 1.3 µm." if "K" in lacking else ""
-        case.notes.append(f"The opacities lack {', '.join(lacking)}.{effect}")
+        target.notes.append(Note("gases_lacking", gases=lacking, potassium="K" in lacking))
     theirs = {name for grid in grids for name in grid.parameters} - set(model.names)
     if ignored := [name for name in sorted(theirs) if settings.mentions(name)]:
-        case.notes.append(f"What was set for {', '.join(ignored)} holds for the grids alone.")
-    return case
+        target.notes.append(Note("for_grids_alone", parameters=ignored))
+    return target
 
 
-def both_cases(
+def both_targets(
     spectra: Sequence[xr.Dataset], settings: Settings
-) -> Steps[tuple[Case | None, Case]]:
+) -> Steps[tuple[Target | None, Target]]:
     """The object for the grids, unless no default one reaches its data; and for the atmosphere."""
     model = yield from atmosphere(cloud=settings.cloud)
     _check_gases(settings, model)
     try:
         grids = prepare(spectra, _grids_settings(settings), beside=[model])
     except OutOfReach as error:
-        alone = retrieval_case(spectra, settings, model)
-        alone.notes.append(f"No grid was fitted. {error}")
+        alone = retrieval_target(spectra, settings, model)
+        alone.notes.append(Note("no_grid", reason=str(error)))
         return None, alone
-    return grids, retrieval_case(spectra, settings, model, grids.models)
+    return grids, retrieval_target(spectra, settings, model, grids.models)
 
 
-def objection(verdict: Verdict) -> str:
-    """Why no atmosphere is retrieved for an object, by what the grids found; empty if one is."""
-    identity, teff = verdict.identity, verdict.adopted.draws.get("teff", np.zeros(1))
-    cause = ""
-    if verdict.adopted.about.get("withheld_code") == "f_nu":
-        return "No atmosphere was retrieved, because the unit of the flux is in doubt."
-    if verdict.kind in ("no_signal", "not_a_dwarf"):
-        cause = "the data hold no signal" if verdict.kind == "no_signal" else "this is no dwarf"
-    elif identity and identity.number < _T0:
-        cause = f"this object's type is {identity.name}"
-    elif not identity and np.median(teff) > WARMEST_K:
-        cause = f"this object is near {np.median(teff):.0f} K"
-    return cause and f"No atmosphere was retrieved. {_FOR_WHOM}, and {cause}."
+def objection(verdict: Verdict) -> Note | None:
+    """Why no atmosphere is retrieved for an object, by what the grids found; None if one is."""
+    identity, teff = verdict.identity, np.median(verdict.adopted.draws.get("teff", 0))
+    if (code := verdict.adopted.about.get("withheld_code")) in ("f_nu", "no_signal", "not_a_dwarf"):
+        return Note("no_atmosphere", because=code)
+    if identity and identity.number < _T0:
+        return Note("no_atmosphere", type=identity.name)
+    return Note("no_atmosphere", teff=teff) if not identity and teff > WARMEST_K else None
 
 
 def restated(fit: xr.DataTree, settings: Settings, **more: Any) -> xr.DataTree:

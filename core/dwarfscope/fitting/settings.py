@@ -20,18 +20,18 @@ if TYPE_CHECKING:
     from dwarfscope.methods.base import Method
     from dwarfscope.models.base import ForwardModel
     from dwarfscope.models.effects import Effect
-    from dwarfscope.spectra.filters import Curves
-    from dwarfscope.spectra.photometry import Photometry
+    from dwarfscope.photometry.filters import Curves
+    from dwarfscope.photometry.points import Photometry
 
 _PARALLAXES_MAS = (0.01, 3000.0)  # 100 kpc, and nearer than any star
 _PARALLAX_SIGMAS = 3  # below this, the inverse of a parallax is no estimate of distance
 _LARGEST = 1e12  # no parameter comes near, and squares stay finite
-_RECIPES = {"default": "Default", "paper": "Paper 1"}
+_RECIPES = {"default": "Default", "paper": "Published"}
 _TRACKS = {spelling.AUTOMATIC: "To suit the object", **tracks.TITLES}
 _ERROR_MODELS = {
     "empirical": "Measured on real dwarfs",
     "fractional": "Share of the flux",
-    "additive": "σ² + 10^b (paper 3)",
+    "additive": "σ² + 10^b (Vasist et al. 2025)",
     "none": "None: the file's errors",
 }
 
@@ -72,18 +72,18 @@ class Settings:
         False, "Look up in SIMBAD", "Look up in SIMBAD instead, over the network.", convert=bool)
     grids: "tuple[str | ForwardModel, ...]" = _option(
         (), "Grids", "A grid to fit, or auto; by default, up to three that suit.", "diamondback",
-        spelling.seats, split=items, flag="grid")
+        spelling.grids, split=items, flag="grid")
     methods: "tuple[str | Method, ...]" = _option(
         ("rfr", "mcmc"), "Methods", "rfr, mcmc, npe or naive; by default the first two.", "mcmc",
         spelling.distinct, split=items, flag="method")
     recipe: str = _option(
-        "default", "Recipe", "Our best, or what paper 1 did.", choices=_RECIPES)
+        "default", "Recipe", "Our best, or that of Lueber & Burgasser (2025).", choices=_RECIPES)
     mag: "Photometry | None" = _own(
         None, "Magnitude", "Scale to an apparent magnitude.", "2MASS.J=15.32+-0.05", spelling.point)
     abs_mag: "Photometry | None" = _own(
         None, "Magnitude", "Scale to an absolute magnitude.", "2MASS.J=16.47+-0.05", spelling.point)
     parallax: Span | None = _own(
-        None, "Parallax (mas)", "In mas. Gives radius, luminosity and mass.", "169.3+-1.7",
+        None, "Parallax (mas)", "In mas. With a flux, it gives the luminosity.", "169.3+-1.7",
         partial(measurement, unit="mas"), write_measurement)
     age: Span | None = _own(
         None, "Age (Gyr)", f"A range in Gyr; or {', '.join(spelling.AGE_PRESETS)}.", "0.5:10",
@@ -110,6 +110,9 @@ class Settings:
     mass: Span | None = _own(
         None, "Dynamical mass (MJup)", "A prior, in Jupiter masses.", "45+-3",
         partial(measurement, unit="mjup"), write_measurement)
+    log_lbol: Span | None = _own(
+        None, "Luminosity (log L/L☉)", "A known luminosity. It may be the only datum.",
+        "-4.63+-0.04", measurement, write_measurement)
     photometry: "tuple[Photometry, ...]" = _own(
         (), "Photometry", "A band to fit; FILTER>MAG is a limit.", "WISE.W2=12.26+-0.03",
         spelling.points, split=spelling.bands, flag="phot")
@@ -139,9 +142,9 @@ class Settings:
     found: Mapping[str, Any] = field(default_factory=dict, compare=False)  # a lookup's `Match`
 
     def __post_init__(self) -> None:
-        from dwarfscope.spectra.filters import get_filter
-        from dwarfscope.spectra.photometry import once_each
-        from dwarfscope.spectra.photometry_table import PhotometryTable
+        from dwarfscope.photometry.filters import get_filter
+        from dwarfscope.photometry.points import once_each
+        from dwarfscope.readers.photometry_table import PhotometryTable
 
         put = partial(object.__setattr__, self)
         put("filters", {name: tuple(map(tuple, curve)) for name, curve in self.filters.items()})
@@ -205,6 +208,10 @@ class Settings:
             raise InputError(
                 "The parallax must be positive, from 0.01 to 3000 mas and over three times its "
                 "error. Without a good one, leave it out for a shape-only fit."
+            )
+        if self.log_lbol and not (-9 < self.log_lbol[0] < 0 < self.log_lbol[1] < 2):
+            raise InputError(
+                "Give the luminosity as log L/L☉, between -9 and 0, with its error: -4.63+-0.04."
             )
         for name, prior in {**self.priors, "the mass": self.mass}.items():
             if prior and not (abs(prior[0]) < _LARGEST and 1 / _LARGEST < prior[1] < _LARGEST):

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from dwarfscope._util.constants import Span
 from dwarfscope._util.errors import InputError, clipped
+from dwarfscope._util.measurement import read_measurement
 from dwarfscope._util.option import check_length
 from dwarfscope.spectra.instruments import MASKS
-from dwarfscope.spectra.measurement import read_measurement
 
 if TYPE_CHECKING:  # slow to import, and the command's help does without
-    from dwarfscope.spectra.photometry import Photometry
+    from dwarfscope.photometry.points import Photometry
 
 T = TypeVar("T")
 AUTOMATIC = "auto"  # a grid or a set of tracks that is left to suit the object
@@ -79,7 +79,7 @@ def number_or_word(given: float | str) -> float | str:
 
 def point(given: Any) -> "Photometry":
     """One band's measurement, from its text or from what a fit stores."""
-    from dwarfscope.spectra.photometry import Photometry, parse_photometry
+    from dwarfscope.photometry.points import Photometry, parse_photometry
 
     if isinstance(given, str):
         return parse_photometry(given)
@@ -98,7 +98,7 @@ def distinct(entries: Any) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(entries)) if isinstance(entries, Iterable) else (entries,)
 
 
-def seats(entries: Any) -> tuple[Any, ...]:
+def grids(entries: Any) -> tuple[Any, ...]:
     """`distinct` grids, among which `AUTOMATIC` may come several times."""
     entries = entries if isinstance(entries, Iterable) else [entries]
     kept = {place if entry == AUTOMATIC else entry: entry for place, entry in enumerate(entries)}

@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from dwarfscope._util.notes import Note
 from dwarfscope._util.quantities import Quantity
+from dwarfscope.classification import classify
+from dwarfscope.classification.kinds import Identity
 from dwarfscope.fitting import nodes
+from dwarfscope.fitting.adoption import Adopted
 from dwarfscope.fitting.nodes import facts, with_labels, with_units
-from dwarfscope.fitting.prepare import Case
+from dwarfscope.fitting.prepare import Target
+from dwarfscope.fitting.settings import Settings
 from dwarfscope.fitting.verdict import Verdict
-from dwarfscope.methods.result import Flag, Result
-from dwarfscope.physics import classify
-from dwarfscope.physics.kinds import Identity
-from dwarfscope.spectra.header import frame_of
+from dwarfscope.methods.result import Result
+from dwarfscope.readers.header import frame_of
 from dwarfscope.spectra.observation import Observation
 
 Nodes = dict[str, xr.Dataset]
@@ -29,7 +33,7 @@ def _posterior(result: Result) -> xr.Dataset:
 
 
 def _result_nodes(
-    path: str, result: Result, observed: xr.Dataset, data_flags: Sequence[Flag], **more: float
+    path: str, result: Result, observed: xr.Dataset, data_flags: Sequence[Note], **more: float
 ) -> Nodes:
     model, (low, median, high) = result.model, result.band
     curves = {"low": low, "median": median, "high": high, "best": result.best}
@@ -83,8 +87,28 @@ def _fitted(data: Observation) -> xr.Dataset:
     return xr.Dataset(columns, attrs=facts(parts=parts, absolute=data.absolute))
 
 
+def _root_and_adopted(settings: Settings, adopted: Adopted, **known: Any) -> Nodes:
+    attrs = {
+        "format_version": nodes.FORMAT_VERSION,
+        "dwarfscope_version": version("dwarfscope"),
+        "settings": settings.to_json(),
+    }
+    draws = xr.Dataset(
+        {name: ("draw", values) for name, values in adopted.draws.items()},
+        attrs=facts(notes=adopted.notes, **adopted.about),
+    )
+    return {"/": xr.Dataset(attrs=attrs | facts(**known)), "adopted": with_labels(draws)}
+
+
+def adopted_alone(settings: Settings, adopted: Adopted) -> xr.DataTree:
+    """The fit of an object that has no spectrum or photometry, and so no result of any grid."""
+    empty: dict[str, Any] = {key: [] for key in ("fits", "ranking", "effects", "notes")}
+    known = empty | {"flags": adopted.flags, "oddity": None, "binary": None, "finished": True}
+    return xr.DataTree.from_dict(_root_and_adopted(settings, adopted, **known))
+
+
 def build_tree(
-    case: Case,
+    target: Target,
     results: Sequence[Result],
     verdict: Verdict,
     separate: Mapping[int, Result],
@@ -96,43 +120,38 @@ def build_tree(
     def path(result: Result) -> str:
         return f"fits/{result.model.name}/{result.method}"
 
-    order, adopted = [result.model.name for result in verdict.ranked], verdict.adopted
+    order = [result.model.name for result in verdict.ranked]
     results = sorted(results, key=lambda result: order.index(result.model.name))
-    root = {
-        "format_version": nodes.FORMAT_VERSION,
-        "dwarfscope_version": version("dwarfscope"),
-        "settings": case.settings.to_json(),
-    } | facts(
+    found = _root_and_adopted(
+        target.settings,
+        verdict.adopted,
         fits=list(map(path, results)),
         ranking=list(map(path, verdict.ranked)),
-        effects=[effect.parameter.name for effect in case.settings.effects],
-        notes=case.notes,
-        assumptions=case.assumptions,
-        seats=case.seating.reasons,
-        guessed_teff=case.seating.teff,
-        fetch=case.seating.fetch,
+        effects=[effect.parameter.name for effect in target.settings.effects],
+        notes=target.notes,
+        assumptions=target.assumptions,
+        seats=target.selection.reasons,
+        guessed_teff=target.selection.teff,
+        fetch=target.selection.fetch,
         kind=verdict.kind,
+        flags=verdict.flags,
         oddity=verdict.oddity,
         binary=verdict.binary,
         finished=finished,
-        frames=[frame_of(spectrum) for spectrum in case.spectra if case.settings.asks_velocity],
+        frames=[frame_of(spectrum) for spectrum in target.spectra if target.settings.asks_velocity],
     )
     scales = verdict.ranked[0].about["scales"]
-    observed = nodes.observed(_fitted(case.observation), scales)
+    observed = nodes.observed(_fitted(target.observation), scales)
 
-    def stored(path: str, result: Result, flags: Sequence[Flag], **more: float) -> Nodes:
-        if result.problem.observation is case.observation:
+    def stored(path: str, result: Result, flags: Sequence[Note], **more: float) -> Nodes:
+        if result.problem.observation is target.observation:
             return _result_nodes(path, result, observed, flags, **more)
         own = nodes.observed(_fitted(result.problem.observation), scales)
         return _result_nodes(path, result, own, flags, **more) | {f"{path}/observed": own}
 
-    draws = xr.Dataset(
-        {name: ("draw", values) for name, values in adopted.draws.items()},
-        attrs=facts(basis=adopted.basis, notes=adopted.notes, **adopted.about),
-    )
-    found = {"/": xr.Dataset(attrs=root), "observed": observed, "adopted": with_labels(draws)}
-    found |= {f"input/spectrum_{i + 1}": spectrum for i, spectrum in enumerate(case.spectra)}
-    if (rest := nodes.unfitted(case.data, observed, case.masked)) is not None:
+    found["observed"] = observed
+    found |= {f"input/spectrum_{i + 1}": spectrum for i, spectrum in enumerate(target.spectra)}
+    if (rest := nodes.unfitted(target.data, observed, target.masked)) is not None:
         found["unfitted"] = rest
     if verdict.identity:
         found["spectral_type"] = with_units(_type_node(verdict.identity))

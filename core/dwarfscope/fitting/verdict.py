@@ -8,16 +8,18 @@ import numpy as np
 from scipy.special import softmax
 
 from dwarfscope._util.constants import Array
-from dwarfscope.fitting import atmosphere, flags, withholding
-from dwarfscope.fitting.adopted import Adopted, adopt, withheld
-from dwarfscope.fitting.prepare import Case
-from dwarfscope.fitting.shape import cleared
-from dwarfscope.methods.result import Flag, Result
+from dwarfscope._util.notes import Note
+from dwarfscope.adopted.estimates import cleared
+from dwarfscope.classification.kinds import Identity, identity_of
+from dwarfscope.fitting import atmosphere, flags
+from dwarfscope.fitting.adoption import Adopted, adopt, withheld
+from dwarfscope.fitting.prepare import Target
+from dwarfscope.methods.result import Result
 from dwarfscope.models.atmosphere import Atmosphere
 from dwarfscope.physics.derived import derive, temperature_profile
-from dwarfscope.physics.kinds import Identity, identity_of
 
 _BINARY_BIC = 10.0  # "very strong" on the scale of Kass & Raftery (1995)
+_WITHOUT_A_TYPE = ("not_a_dwarf", "unmatched", "f_nu")
 _AS_WELL = 1.5  # times the least misfit
 
 
@@ -28,7 +30,7 @@ class Verdict:
     ranked: list[Result]
     identity: Identity | None
     adopted: Adopted
-    flags: list[Flag]  # about the data as a whole
+    flags: list[Note]  # about the data as a whole
     binary: dict[str, Any] | None = None
     oddity: float = np.nan
 
@@ -45,13 +47,13 @@ class Verdict:
         return float(weights(self.ranked)[names.index(result.model.name)])
 
 
-def annotate(result: Result, case: Case) -> None:
+def annotate(result: Result, target: Target) -> None:
     """Add to a result its flags, and what follows from its parameters."""
     if isinstance(core := result.model.core, Atmosphere):
         atmosphere.complete(result, core)
     else:
         _derive(result)
-    result.flags = flags.of_result(result, case) + result.flags
+    result.flags = flags.of_result(result, target) + result.flags
 
 
 def _derive(result: Result) -> None:
@@ -77,10 +79,10 @@ def weights(results: Sequence[Result]) -> Array:
     return softmax(np.where(_passed_over(results), -np.inf, evidence))
 
 
-def rank(results: Sequence[Result]) -> list[Result]:
+def ranking(results: Sequence[Result]) -> list[Result]:
     """Each model's most thorough result, best first: by evidence, or as in the paper by χ²."""
-    ranked = [result for result in results if result.thoroughness is not None]
-    ranked.sort(key=lambda result: result.thoroughness or 0)
+    ranked = [result for result in results if result.rank is not None]
+    ranked.sort(key=lambda result: result.rank or 0)
     ranked = list({result.model.name: result for result in ranked}.values())
     if not ranked or ranked[0].problem.recipe == "paper":
         return sorted(ranked, key=lambda result: result.chi2_reduced)
@@ -96,41 +98,41 @@ def _binary(results: Sequence[Result]) -> dict[str, Any] | None:
     pair = max(pairs, key=lambda result: result.evidence.log)
     single = max(result.evidence.log for result in results if result.method != "binary")
     score = 2 * (pair.evidence.log - single)
-    evidence = f"ΔBIC = {score:.0f} in favour of two, where {_BINARY_BIC:.0f} is needed"
-    statement = f"The data do not prefer a binary ({evidence})."
-    if preferred := score > _BINARY_BIC:
-        statement = (
-            f"The data prefer a binary: {pair.median('teff'):.0f} K and "
-            f"{pair.median('teff_b'):.0f} K on {pair.model.title} ({evidence}). The adopted "
-            "values treat the combined light as one object."
-        )
-    grid = pair.model.name
-    return {"preferred": preferred, "delta_bic": score, "grid": grid, "statement": statement}
+    teffs = [pair.median("teff"), pair.median("teff_b")]
+    preferred, title = score > _BINARY_BIC, pair.model.title
+    statement = Note(
+        "binary", preferred=preferred, teffs=teffs, title=title, score=score, needed=_BINARY_BIC
+    )
+    return {
+        "preferred": preferred,
+        "delta_bic": score,
+        "grid": pair.model.name,
+        "statement": statement,
+    }
 
 
-def _identity(case: Case, best: Result) -> Identity | None:
+def _identity(target: Target, best: Result) -> Identity | None:
     """That of the data less any extinction or other effect that a good fit found."""
     if best.model is best.model.core or flags.is_poor(best):
-        return case.identity
-    found = identity_of(cleared(case.data, best))
-    return found and found.given(case.seating.teff)
+        return target.identity
+    found = identity_of(cleared(target.data, best), target.match)
+    return found and found.given(target.selection.teff)
 
 
-def judge(case: Case, results: Sequence[Result]) -> Verdict:
+def judge(target: Target, results: Sequence[Result]) -> Verdict:
     """Rank the grids, type the spectrum, adopt values, and flag what no grid explains."""
-    ranked = rank(results)
-    if not any(part.has_signal for part in case.observation.parts):
+    ranked = ranking(results)
+    if not any(part.has_signal for part in target.observation.parts):
         return Verdict(ranked, None, adopted := withheld("no_signal"), adopted.flags)
-    identity = _identity(case, ranked[0])
+    identity = _identity(target, ranked[0])
     least = min(each.misfit for each in (*ranked, identity) if each)
-    oddity = flags.oddity(case.observation, least)
-    found = flags.of_data(case, ranked, least, oddity)
-    if reason := withholding.before_adopting(identity, ranked, found):
-        adopted = withheld(reason)
-        if identity and reason != "unjoined":
-            identity = identity.as_other() if identity.impostor and reason != "f_nu" else None
-    else:
-        adopted = adopt(case, ranked, weights(ranked), identity)
+    oddity = flags.oddity(target, least)
+    found = flags.of_data(target, ranked, least, oddity)
+    binary = _binary(results)
+    log_pair_odds = binary["delta_bic"] / 2 if binary else 0.0
+    adopted = adopt(target, ranked, weights(ranked), identity, found, log_pair_odds)
+    if identity and (code := adopted.about.get("withheld_code")) in _WITHOUT_A_TYPE:
+        identity = identity.as_other() if identity.impostor and code != "f_nu" else None
     codes = {flag["code"] for flag in found}
     found += [flag for flag in adopted.flags if flag["code"] not in codes]
-    return Verdict(ranked, identity, adopted, found, _binary(results), oddity)
+    return Verdict(ranked, identity, adopted, found, binary, oddity)

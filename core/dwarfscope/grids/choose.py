@@ -12,7 +12,7 @@ from dwarfscope._util.constants import Array, Span
 from dwarfscope._util.memo import Memo
 from dwarfscope.grids.library import LIBRARY, Library, registry
 from dwarfscope.spectra.clean import MIN_POINTS
-from dwarfscope.spectra.filters import MIN_COVERAGE, Filter
+from dwarfscope.spectra.passband import MIN_COVERAGE, Filter
 from dwarfscope.spectra.resample import pixel_edges
 
 SAMPLING_SPANS = {
@@ -24,7 +24,7 @@ SAMPLING_SPANS = {
     "JWST-NIRSPEC-MIRI": (0.6, 13.49),
     "JWST-MIRI-LRS": (4.64, 13.49),
 }
-NEAR_INFRARED = (0.9, 2.39)  # the range of paper 1
+NEAR_INFRARED = (0.9, 2.39)  # the range of Lueber & Burgasser (2025)
 ANYWHERE = (0.0, np.inf)
 NEARLY_AS_MUCH = 0.9  # of a reach: so little is not worth another grid or sampling
 _AS_MANY = 0.98  # of the pixels: such samplings are alike, and the one with more models wins
@@ -177,3 +177,8 @@ def alternatives(data: Coverage, library: Library) -> str:
     return (
         " ".join(sentences) or "No known grid covers it; check the wavelength unit, or import one."
     )
+
+
+def fetch_command(name: str, sampling: str) -> str:
+    """The command that installs one sampling of a grid."""
+    return f"dwarfscope grids fetch {name} --sampling {sampling}"

@@ -12,8 +12,8 @@ from astropy.io import fits
 from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError
 from dwarfscope._util.hdf5 import check_heaps
+from dwarfscope.readers.described import read_votable
 from dwarfscope.spectra import units
-from dwarfscope.spectra.described import read_votable
 
 Values = dict[str, float | str]
 _N = r"[+-]?\d+(?:\.\d+)?"

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import shutil
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 import xarray as xr
+from cachetools import LRUCache
 
 from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError, unknown
@@ -20,8 +22,8 @@ from dwarfscope.grids.schema import check_whole, open_grid
 from dwarfscope.grids.subset import Subset, subset
 from dwarfscope_assets import ROOT
 
-# Paper 1's three grids, each with the bundled one that stands in until it is downloaded.
-SEATS = (("diamondback",), ("elfowl", "atmo2020pp"), ("sand", "btsettl"))
+# The grids of Lueber & Burgasser (2025), each with a bundled one to stand in until it is fetched.
+DEFAULT_GRIDS = (("diamondback",), ("elfowl", "atmo2020pp"), ("sand", "btsettl"))
 IMPORTED = "IMPORTED"  # the sampling of a grid that was imported
 
 
@@ -83,6 +85,7 @@ class _Opened:
 
 
 _OPENED: dict[Path, _Opened] = {}
+_REMEMBERING = threading.Lock()
 
 
 def _open(path: Path) -> xr.Dataset:
@@ -131,7 +134,7 @@ class Library:
 
     def __init__(self, held: Mapping[str, list[xr.Dataset]] | None = None) -> None:
         self.held = held
-        self._subsets: dict[str, Subset] = {}
+        self._subsets = LRUCache[str, Subset](12)
 
     def names(self) -> list[str]:
         """The grids that can be used."""
@@ -167,10 +170,12 @@ class Library:
         limits = sorted(item for item in (*bounds.items(), *categories.items()) if item[0] in own)
         key = repr((grid.attrs["name"], grid.attrs["checksum"], limits))
         # A file that was replaced or damaged still states the same checksum.
-        remembered = self._subsets.pop(key, None)
+        with _REMEMBERING:
+            remembered = self._subsets.get(key)
         if remembered is None or remembered.grid is not grid:
             remembered = subset(checked(grid), bounds, categories)
-        self._subsets = dict([*list(self._subsets.items())[-11:], (key, remembered)])
+            with _REMEMBERING:
+                self._subsets[key] = remembered
         return remembered
 
 
@@ -190,9 +195,9 @@ def load_grid(name: str, sampling: str | None = None) -> xr.Dataset:
 
 
 def default_grids() -> list[str]:
-    """The three grids that take the default seats, if they suit the object."""
+    """The three grids that are selected by default, if they suit the object."""
     present = installed()
-    return [next(name for name in seat if name in present) for seat in SEATS]
+    return [next(name for name in names if name in present) for names in DEFAULT_GRIDS]
 
 
 def _is_whole(path: Path) -> bool:

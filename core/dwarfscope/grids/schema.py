@@ -18,7 +18,6 @@ from dwarfscope._util.constants import FLUX_UNIT, Array
 from dwarfscope._util.errors import InputError, parsing
 from dwarfscope._util.hdf5 import check_heaps, output
 from dwarfscope._util.quantities import KNOWN, check_name
-from dwarfscope.grids.opened import as_dataset
 from dwarfscope.grids.screen import corrupt, flux_share
 from dwarfscope.spectra.resample import pixel_edges
 
@@ -47,10 +46,11 @@ def open_grid(path: Path) -> xr.Dataset:
     """Open a grid file; the flux is read when it is first used."""
     with _reading(path):
         check_heaps(path)
-        file = h5py.File(path)
-        if file.attrs["format_version"] > FORMAT_VERSION:
+        grid = xr.open_dataset(path, engine="h5netcdf", cache=False)
+        if grid.attrs["format_version"] > FORMAT_VERSION:
             raise InputError(f"The grid {path.parent.name} needs a newer dwarfscope. Upgrade it.")
-        grid = as_dataset(file)
+        for name in ("resolving_power", *grid.attrs["parameters"].split()):
+            grid.variables[name].load()
         if not (grid.attrs["checksum"] and (np.diff(grid["wavelength"].values) > 0).all()):
             raise ValueError("it is damaged")
     return grid

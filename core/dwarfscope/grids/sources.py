@@ -12,18 +12,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from dwarfscope._util.cells import is_blank, is_number, plain_typography
 from dwarfscope._util.constants import FLUX_UNIT, JUPITER_DILUTION, Array
 from dwarfscope._util.errors import InputError, parsing
 from dwarfscope.grids import archive
 from dwarfscope.grids.formats import FORMATS, Format, read_model, tidy
 from dwarfscope.grids.library import families
 from dwarfscope.grids.ucdmcmc import read_ucdmcmc
+from dwarfscope.readers.columns import choose
+from dwarfscope.readers.headings import FILE
+from dwarfscope.readers.read import read_table
+from dwarfscope.readers.records import read_records
 from dwarfscope.spectra import units
-from dwarfscope.spectra.cells import is_blank, is_number, plain_typography
-from dwarfscope.spectra.columns import choose
-from dwarfscope.spectra.headings import FILE
-from dwarfscope.spectra.read import read_table
-from dwarfscope.spectra.records import read_records
 
 INDEX = "index.csv"
 _UCDMCMC = re.compile(r"models_.+_([^_]+)\.h5")

@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from dwarfscope._util.constants import Array
+from dwarfscope._util.notes import Note
 from dwarfscope._util.progress import Steps
 from dwarfscope._util.random import resample
-from dwarfscope.methods.result import Flag, Result, collect
+from dwarfscope.methods.result import Result, collect
 from dwarfscope.models.likelihood import Likelihood
 from dwarfscope.models.problem import Problem
 
@@ -41,14 +42,14 @@ class Method(ABC):
         In options and in the fit's file; and in tables and legends.
     references
         Keys of the bundled bibliography.
-    thoroughness
+    rank
         Of several results with one model, the most thorough stands for it. None never does.
     """
 
     name: str
     title: str
     references: tuple[str, ...] = ()
-    thoroughness: int | None = 1
+    rank: int | None = 1
 
     def missing(self) -> str:
         """What has to be installed first, as a sentence; empty if nothing."""
@@ -100,5 +101,5 @@ class Method(ABC):
         result = collect(likelihood, rows[chosen][None], rng, radius=radius)
         result.ess_min = _effective(weights)
         if result.ess_min < min(_FEWEST_DRAWS, _effective(before) / 2):
-            result.flags.append(Flag("few_draws", count=result.ess_min))
+            result.flags.append(Note("few_draws", count=result.ess_min))
         return result

@@ -12,8 +12,8 @@ from dwarfscope._util.errors import InputError
 from dwarfscope._util.storage import digest
 from dwarfscope.models.base import ForwardModel
 from dwarfscope.spectra import resample
-from dwarfscope.spectra.filters import Filter
 from dwarfscope.spectra.observation import Observation, Part, blur
+from dwarfscope.spectra.passband import Filter
 
 _BLOCKS_PER_EFOLD = 20  # coverage is counted in blocks 5% wide
 _FAINT_BELOW_UM = 0.86  # cool dwarfs are mostly noise blueward of this

@@ -7,9 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, softmax
 
-from dwarfscope._util.arrays import shares_of
 from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError
 from dwarfscope._util.progress import Progress, Steps
@@ -17,8 +16,7 @@ from dwarfscope._util.random import resample
 from dwarfscope.methods.proposal import Proposal
 from dwarfscope.models.likelihood import Likelihood
 from dwarfscope.models.problem import Problem
-from dwarfscope.physics.ages import UNKNOWN
-from dwarfscope.physics.tracks import SMALLEST_RADIUS, largest_radius
+from dwarfscope.physics.tracks import SMALLEST_RADIUS, YOUNGEST_GYR, largest_radius
 
 LogPosterior = Callable[[Array], Array]
 _BATCH = 300
@@ -42,6 +40,7 @@ class Evidence:
 
     log: float
     points: Array  # equally likely, on (draw, column)
+    measured: float = 0.0  # from 0 to 1: how fully the model's error is measured for these data
 
 
 @dataclass(frozen=True)
@@ -67,13 +66,13 @@ def _log_possible(likelihood: Likelihood, rows: Array, age: float) -> Array:
 
 
 def _enough(log_weight: Array) -> bool:
-    return bool(np.square(shares_of(log_weight)).sum() <= 1 / _ENOUGH)
+    return bool(np.square(softmax(log_weight)).sum() <= 1 / _ENOUGH)
 
 
 def _clipped(log_weight: Array, dimensions: int) -> Array:
     """Weights, of which the greatest are made equal, so that no few decide the next proposal."""
     equal = min(max(_FEWEST, _PER_PARAMETER * dimensions), (np.isfinite(log_weight).sum() + 1) // 2)
-    return shares_of(np.minimum(log_weight, np.sort(log_weight)[-equal]))
+    return softmax(np.minimum(log_weight, np.sort(log_weight)[-equal]))
 
 
 def _adapted(
@@ -125,7 +124,7 @@ def _sampled(likelihood: Likelihood, age: float | None) -> Steps[tuple[float, Ar
         if near.peak > sample.peak + _FAR_HIGHER:
             again = yield from _adapted(likelihood, log_posterior, near, rng)
             sample = max(sample, again, key=lambda each: each.log_mean)
-    return sample.log_mean, sample.rows[resample(shares_of(sample.log_weight), _KEPT, rng)]
+    return sample.log_mean, sample.rows[resample(softmax(sample.log_weight), _KEPT, rng)]
 
 
 def importance_sample(
@@ -140,7 +139,7 @@ def importance_sample(
     return known[key]
 
 
-def weigh(problem: Problem, age: float = UNKNOWN.youngest) -> Steps[Evidence]:
+def weigh(problem: Problem, age: float = YOUNGEST_GYR) -> Steps[Evidence]:
     """The evidence of a problem's model, whatever its recipe and error model.
 
     ``age`` is the least that the object may have, in Gyr, and so sets its largest radius.
@@ -150,4 +149,6 @@ def weigh(problem: Problem, age: float = UNKNOWN.youngest) -> Steps[Evidence]:
         problem = replace(problem, error_model="empirical", recipe="default", bounds=bounds)
     likelihood = Likelihood(problem)
     log, rows = yield from importance_sample(likelihood, age)
-    return Evidence(log, likelihood.points(rows))
+    points = likelihood.points(rows)
+    teff = np.median(problem.model.values(points).get("teff", np.nan))
+    return Evidence(log, points, problem.correlated.measured_at(teff))

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from dwarfscope._util.errors import InputError, unknown
 from dwarfscope.methods.base import Method
-from dwarfscope.methods.forest.method import RandomForest
-from dwarfscope.methods.mcmc.method import Mcmc, Naive
+from dwarfscope.methods.forest_method import RandomForest
+from dwarfscope.methods.mcmc_method import Mcmc, Naive
 from dwarfscope.methods.npe.method import Npe
 
 METHODS: dict[str, Method] = {

@@ -8,20 +8,14 @@ import numpy as np
 import xarray as xr
 
 from dwarfscope._util.constants import Array
+from dwarfscope._util.notes import Note
 from dwarfscope.methods.evidence import Evidence
 from dwarfscope.models.base import ForwardModel
 from dwarfscope.models.likelihood import Likelihood, Shown, Solution
 from dwarfscope.models.problem import Problem
-from dwarfscope.physics.classify import misfit
+from dwarfscope.spectra.scaling import misfit
 
 _BAND_DRAWS = 200  # enough for the 16th and 84th percentiles of a spectrum
-
-
-class Flag(dict[str, Any]):
-    """A reason to doubt a fit: a ``code``, and the values that a sentence about it needs."""
-
-    def __init__(self, code: str, **values: float | str | bool | dict[str, Any]) -> None:
-        super().__init__(code=code, **values)
 
 
 @dataclass(eq=False)
@@ -41,11 +35,11 @@ class Result:
     rhat_max: float = np.nan
     converged: bool = True
     own_spectra: bool = True  # False if the spectra are only those of the draws' neighbours
-    flags: list[Flag] = field(default_factory=list)
+    flags: list[Note] = field(default_factory=list)
     extras: dict[str, Callable[[], xr.Dataset]] = field(default_factory=dict)  # made when stored
     # The pipeline fills these in.
     method: str = ""
-    thoroughness: int | None = None
+    rank: int | None = None
     seconds: float = 0.0
     evidence: Evidence = field(init=False)  # of its model
 

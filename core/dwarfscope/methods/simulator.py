@@ -9,10 +9,10 @@ from dwarfscope._util.constants import JUPITER_DILUTION, Array
 from dwarfscope._util.random import log_uniform
 from dwarfscope._util.storage import digest
 from dwarfscope.methods.encoding import Encoding
-from dwarfscope.models.model_error import ModelError, with_error
+from dwarfscope.models.errors.empirical import EmpiricalError, error_of
 from dwarfscope.models.problem import Problem
-from dwarfscope.physics.dwarfs import dwarfs
 
+TRAINING = ("models", "methods")  # the folders whose code a trained estimator depends on
 RADIUS_PRIOR = (0.6, 2.0)  # Jupiter radii, uniform in the logarithm
 _PEDESTAL = 0.3  # of the local flux: a real grid's errors are as deep as its absorption bands
 _MOST_REPEATS = 10  # of one node in a training set, each time with other noise
@@ -28,28 +28,26 @@ class Simulator:
         model = self.model = problem.model.learnable
         self.encoding = encoding
         self.calibration = problem.calibration_prior if len(encoding.channels) > 1 else 0.0
-        self.is_empirical = problem.is_empirical
+        self.is_empirical, self._sample = problem.is_empirical, problem.match.sample
         self.key = digest(
             model.key, encoding.key, model.names, model.low, model.high, self.calibration
         )
         if self.is_empirical:
-            self.key = digest(self.key, dwarfs().key)
+            self.key = digest(self.key, self._sample.key)
 
     @cached_property
-    def error(self) -> ModelError:
+    def error(self) -> EmpiricalError:
         """The model's empirical error on the bins."""
-        return ModelError.of(self.model, self.encoding)
+        return error_of(self.model, self.encoding, self._sample)
 
     def like_real(
         self, points: Array, flux: Array, fold: int | None, rng: np.random.Generator
     ) -> Array:
-        """Fluxes with any empirical error, as measured without one fold of the calibration set."""
+        """Fluxes with any empirical error, as measured without one fold of the real dwarfs."""
         if not self.is_empirical:
             return flux
         teff = self.model.values(points).get("teff", np.full(len(points), np.nan))
-        error, level = self.error.without_fold(fold).draw(teff, rng)
-        flux = with_error(self.model, flux, error, self.encoding.envelope)
-        return flux * level[:, None].astype(np.float32)
+        return self.error.without_fold(fold).sample(flux, teff, self.encoding.envelope, rng)
 
     def shape_and_level(self, flux: Array) -> tuple[Array, Array]:
         """What an estimator is shown of binned fluxes; see `Encoding.shape_and_level`."""

@@ -1,4 +1,4 @@
-"""A free atmosphere, as in paper 3: temperatures at ten pressures, and constant abundances."""
+"""The free atmosphere of Vasist et al. (2025): ten temperatures, and constant abundances."""
 
 from itertools import pairwise, product
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from dwarfscope._util.progress import Steps
 from dwarfscope._util.quantities import ATMOSPHERE
 from dwarfscope._util.random import truncated_normal
 from dwarfscope.grids.library import installed as installed_grids
-from dwarfscope.models.base import ForwardModel, Predict, Target
+from dwarfscope.models.base import ForwardModel, Predict, Sampling
 from dwarfscope.models.parameter import Parameter
 from dwarfscope.opacities import library
 from dwarfscope.opacities.sampling import BINS_PER_EFOLD, cross_sections, sampled
@@ -56,7 +56,7 @@ def _parameters(gases: list[str], cloud: bool) -> list[Parameter]:
 class Atmosphere(ForwardModel):
     """Thermal emission, in bins of 0.5%. The radius follows from the flux's scale, as ever.
 
-    Temperatures are paper 3's ratios of each node to the one below, held at 1 bar and not at the
+    Temperatures are ratios of each node to the one below, held at 1 bar and not at the
     bottom, where no light comes from.
     """
 
@@ -95,7 +95,7 @@ class Atmosphere(ForwardModel):
     def spectra(self, points: Array) -> Array:
         return self._flux(points, self._bins).astype(float)
 
-    def bind(self, target: Target) -> Predict:
+    def bind(self, target: Sampling) -> Predict:
         """Only the bins that the target needs are computed."""
         operator = target.operator(self.wavelength, self.power)
         needed = np.unique(operator.indices)
@@ -148,7 +148,7 @@ class Atmosphere(ForwardModel):
         for _, i in product(range(_SWEEPS), range(len(low))):
             beside = [k for k in (i - 1, i + 1) if 0 <= k < len(low)]
             mean, sigma = ratios[:, beside].mean(axis=1), _ROUGHNESS / np.sqrt(len(beside))
-            ratios[:, i] = truncated_normal(mean, sigma, low[i], high[i], rng)
+            ratios[:, i] = truncated_normal(mean, sigma, low[i], high[i], rng.random(len(mean)))[0]
         points[:, self._ratios] = ratios
         return points
 

@@ -20,7 +20,7 @@ CHUNK = 10_000  # simulations that are held in memory at once
 _NODES = 500  # prior draws that stand in for the nodes of a model that has none
 
 
-class Target(Protocol):
+class Sampling(Protocol):
     """Where a flux is wanted: an observation's pixels, or an estimator's bins."""
 
     @property
@@ -86,7 +86,7 @@ class ForwardModel(ABC):
     def spectra(self, points: Array) -> Array:
         """Surface F_λ in erg/s/cm²/µm on (point, wavelength); NaN where there is no model."""
 
-    def bind(self, target: Target) -> Predict:
+    def bind(self, target: Sampling) -> Predict:
         """The function that gives surface F_λ at a target, in single precision."""
         operator = target.operator(self.wavelength, self.power)
 
@@ -156,7 +156,7 @@ class ForwardModel(ABC):
         return points[distance.argmin()]
 
     def simulations(
-        self, target: Target, count: int, rng: np.random.Generator, held_out: bool
+        self, target: Sampling, count: int, rng: np.random.Generator, held_out: bool
     ) -> Iterator[tuple[Array, Array]]:
         """About ``count`` prior draws in chunks: points, and their flux at the target.
 

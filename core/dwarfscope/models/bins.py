@@ -27,7 +27,7 @@ def _numbers(part: Part, density: float) -> Array:
 
 
 class Means:
-    """As a `Target`, weighted means of an observation's points: each row of a matrix is one."""
+    """As a `Sampling`, weighted means of an observation's points: each row of a matrix is one."""
 
     def __init__(self, data: Observation, matrix: sparse.csr_array, wavelength: Array) -> None:
         self.data, self._matrix, self.wavelength = data, matrix, wavelength
@@ -40,7 +40,7 @@ class Means:
 
 
 class Bins(Means):
-    """Weighted means of the data over their ``reference``. As a `Target`, it gives models so too.
+    """Weighted means of the data over their ``reference``. As a `Sampling`, it gives models so too.
 
     Models are also multiplied by ``unit``, which leaves them near their own surface flux.
     ``plain`` gives the means of what is a share of the reference already.

@@ -1,30 +1,22 @@
 """The likelihood of a spectrum's shape under the empirical error model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import log_ndtr
 
 from dwarfscope._util.constants import Array, Span
-from dwarfscope.models.amplitudes import ByWindow, OneAmplitude, shares
+from dwarfscope.calibration.sample import CalibrationMatch
 from dwarfscope.models.bins import Binned, fitted_points
-from dwarfscope.models.model_error import (
-    FITTED_RANGE,
-    WINDOW_SCATTER,
-    ModelError,
-    fitted_correlation,
-    following,
-    windows,
-)
-from dwarfscope.physics.dwarfs import SCALING_FLOOR, Kin
+from dwarfscope.models.errors.amplitudes import shares
+from dwarfscope.models.errors.empirical import FITTED_RANGE, error_of
+from dwarfscope.models.errors.residuals import FEWEST_DWARFS
+from dwarfscope.spectra.scaling import SCALING_FLOOR, best_scale
 
 _FITTED_STEP = 0.1  # a hundred bins tell its logarithm to about this
-# A grid also errs in ways that pass for other parameters, which no fit can reveal. Where they are
-# not measured, they are taken to be this many times larger than those that do show.
-_HIDDEN = 4.0
 _LIKELIEST = 0.1  # of the nodes: those that show how the parameters change this spectrum
-_WHERE_MEASURED = 0.25  # of the fitted term, if it is needed for other wavelengths
+_LIKE_TEFF = 0.2  # in ln Teff
 _POLISH, _TRIALS = (0.8, 0.4, 0.2), 60  # in steps of the parameters, and at each
 _TINY = np.float32(1e-30)
 
@@ -51,21 +43,20 @@ class Correlated:
         binned: Binned,
         parts: Sequence[int],
         *,
-        kin: Kin,
+        match: CalibrationMatch,
         span: Span = FITTED_RANGE,
         prior: Span = (0.0, np.inf),
     ) -> None:
         bins = self.bins = binned.bins
-        self._binned, self._kin = binned, kin
+        self._binned, self._match = binned, match
         used, self._limits = fitted_points(bins, parts)
         self.used = used
         self._flux = bins.flux.astype(np.float32)
         in_group = (bins.group[:, None] == np.arange(bins.group.max() + 1)) * used[:, None]
         self._scaling = (in_group / (bins.variance + SCALING_FLOOR**2)[:, None]).astype(np.float32)
-        self._pull = self._scaling * self._flux[:, None]
 
-        self.error = ModelError.of(binned.model, bins.plain).without_member(kin.member)
-        weights, inflation = self.error.like(kin)
+        self.error = error_of(binned.model, bins.plain, match.sample).without_member(match.member)
+        weights, inflation = self.error.like(match)
         self.level = float(self.error.level(weights))
         self.measured_share = float(self.error.measured[used].mean())
         known = np.diag(bins.variance) + inflation * self.error.covariance(weights)
@@ -76,25 +67,18 @@ class Correlated:
         self._log_amplitudes = np.linspace(*span, count)
         log_prior = -0.5 * ((self._log_amplitudes - prior[0]) / prior[1]) ** 2
         self._log_prior = (log_prior - np.logaddexp.reduce(log_prior))[:, None].astype(np.float32)
-        share = self._fitted_share(self.error, bins.flux)
-        fitted = fitted_correlation(bins.wavelength) * np.outer(share, share)
+        share = self.error.fitted_share(bins.flux, self.measured_share == 1)
         count = min(max(int(_LIKELIEST * len(flux)), 10), max(binned.valid.sum(), 1))
-        self._compare = self._comparison(known, fitted, flux[order[:count]])
+        likeliest = flux[order[:count]]
+        self._compare = self.error.log_likelihood(
+            known, share, used, likeliest, self._log_amplitudes
+        )
 
-    def _comparison(
-        self, known: Array, fitted: Array, likeliest: Array
-    ) -> Callable[[Array], Array]:
-        """Where nothing is measured, the fitted term gains the ways the likeliest models differ."""
-        if not self.error.measured.all():
-            changes = (likeliest - likeliest.mean(axis=0)).astype(float)
-            changes *= _HIDDEN / np.sqrt((changes[:, self.used] ** 2).mean(axis=1).sum() + 1e-12)
-            changes *= ~self.error.measured
-            fitted = fitted + changes.T @ changes
-        return OneAmplitude(known, fitted, self.used, self._log_amplitudes)
-
-    def _fitted_share(self, error: ModelError, flux: Array) -> Array:
-        """The fitted term's size at points where the data over their reference are ``flux``."""
-        return np.where(error.measured & (self.measured_share < 1), _WHERE_MEASURED, 1)
+    def measured_at(self, teff: float) -> float:
+        """The share of the bins whose error is measured; less if few dwarfs have this Teff."""
+        others = self._match.sample.teff[self.error.dwarf]
+        alike = np.sum(np.abs(np.log(others / teff)) < _LIKE_TEFF)
+        return self.measured_share * min(alike / FEWEST_DWARFS, 1)
 
     def _misfit(self, flux: Array, valid: Array) -> tuple[Array, Array]:
         """Models scaled to the data, and how far each is from them; infinitely if there is none."""
@@ -113,8 +97,7 @@ class Correlated:
 
     def _to_data(self, flux: Array) -> tuple[Array, Array]:
         """Models, changed in place to their least-squares scales; and those, on (point, group)."""
-        scales = flux @ self._pull / (np.square(flux) @ self._scaling + _TINY)
-        scales = np.maximum(scales, _TINY)
+        scales = np.maximum(best_scale(self._flux, flux, self._scaling.T)[0].T, _TINY)
         flux *= scales if scales.shape[1] == 1 else scales[:, self.bins.group]
         return flux, scales
 
@@ -182,26 +165,12 @@ class Correlated:
     @cached_property
     def _on_points(self) -> tuple[Array, Array]:
         """At the data's own points: the measured variance, and the fitted term's for a = 1."""
-        error = ModelError.of(self._binned.model, self.bins.data).without_member(self._kin.member)
-        data = self.bins.data
-        share = self._fitted_share(error, data.flux / data.reference)
-        return error.variance(error.like(self._kin)[0]), share**2
+        data, match = self.bins.data, self._match
+        error = error_of(self._binned.model, data, match.sample).without_member(match.member)
+        share = error.fitted_share(data.flux / data.reference, self.measured_share == 1)
+        return error.like(match)[0] @ error.shapes**2, share**2
 
     def variance(self, log_amplitude: Array) -> Array:
         """The model's variance at each of the data's own points, on (draw, point)."""
         measured, fitted = self._on_points
         return measured + np.outer(100**log_amplitude, fitted)
-
-
-class FreeForm(Correlated):
-    """For a free atmosphere, whose error follows the flux and has its own size in each window."""
-
-    def _fitted_share(self, error: ModelError, flux: Array) -> Array:
-        return following(flux, 1.0)
-
-    def _comparison(
-        self, known: Array, fitted: Array, likeliest: Array
-    ) -> Callable[[Array], Array]:
-        used = [own & self.used for own in windows(self.bins.wavelength)]
-        each = [OneAmplitude(known, fitted, own, self._log_amplitudes) for own in used if own.any()]
-        return ByWindow(each, self._log_amplitudes, WINDOW_SCATTER)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from dwarfscope._util.constants import C_KMS, Array, Span
 from dwarfscope._util.storage import digest
-from dwarfscope.models.base import ForwardModel, Predict, Target
+from dwarfscope.models.base import ForwardModel, Predict, Sampling
 from dwarfscope.models.parameter import Parameter
 from dwarfscope.physics.extinction import transmission
 from dwarfscope.spectra import resample
@@ -122,7 +122,7 @@ class Pair(_Wrapper):
         second[:, self._own] = points[:, self.size : -1]
         return points[:, : self.size], second
 
-    def bind(self, target: Target) -> Predict:
+    def bind(self, target: Sampling) -> Predict:
         single = self.inner.bind(target)
         teff = self.names.index("teff") if "teff" in self.names else 0
 
@@ -157,7 +157,7 @@ class Multiplied(_Wrapper):
         probes = effect.factor(inner.wavelength, np.linspace([parameter.low], [parameter.high], 4))
         super().__init__(inner, [parameter], digest(inner.key, np.asarray(probes, np.float32)))
 
-    def bind(self, target: Target) -> Predict:
+    def bind(self, target: Sampling) -> Predict:
         clear = self.inner.bind(target)
 
         def predict(points: Array) -> tuple[Array, Array]:
@@ -168,7 +168,7 @@ class Multiplied(_Wrapper):
         return predict
 
     def simulations(
-        self, target: Target, count: int, rng: np.random.Generator, held_out: bool
+        self, target: Sampling, count: int, rng: np.random.Generator, held_out: bool
     ) -> Iterator[tuple[Array, Array]]:
         for inner, flux in self.inner.simulations(target, count, rng, held_out):
             points = self._extended(inner, rng)
@@ -185,7 +185,7 @@ class Moved(_Wrapper):
         self._stretch, self._vsini = np.exp(shift / C_KMS), vsini
         super().__init__(inner, [], digest(inner.key, shift, vsini))
 
-    def bind(self, target: Target) -> Predict:
+    def bind(self, target: Sampling) -> Predict:
         def moved(wavelength: Array, power: Array) -> sparse.csr_array:
             operator = target.operator(wavelength * self._stretch, power)
             return (

@@ -11,7 +11,7 @@ from dwarfscope.grids.lattice import Space
 from dwarfscope.grids.library import LIBRARY, load_grid
 from dwarfscope.grids.scattered import Scattered
 from dwarfscope.grids.subset import Subset, read_rows, subset
-from dwarfscope.models.base import CHUNK, ForwardModel, Predict, Target
+from dwarfscope.models.base import CHUNK, ForwardModel, Predict, Sampling
 from dwarfscope.models.parameter import Parameter
 
 _FACTS = ("title", "sampling", "checksum", "citation", "bibcode")
@@ -43,7 +43,7 @@ class GridModel(ForwardModel):
     def spectra(self, points: Array) -> Array:
         return self.subset.spectra(points)
 
-    def bind(self, target: Target) -> Predict:
+    def bind(self, target: Sampling) -> Predict:
         """The nodes are brought to the target once, and interpolated there.
 
         For a first few points, only the nodes around them are.
@@ -106,7 +106,7 @@ class TableModel(GridModel):
     _space: Scattered
 
     def simulations(
-        self, target: Target, count: int, rng: np.random.Generator, held_out: bool
+        self, target: Sampling, count: int, rng: np.random.Generator, held_out: bool
     ) -> Iterator[tuple[Array, Array]]:
         """Rows of the whole table, read from disk a chunk at a time."""
         rows = self._space.all_rows

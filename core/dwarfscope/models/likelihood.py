@@ -11,15 +11,13 @@ from dwarfscope._util.arrays import CACHED_VALUES, in_box
 from dwarfscope._util.constants import JUPITER_DILUTION, Array
 from dwarfscope._util.errors import InputError
 from dwarfscope.models.bins import fitted_points
+from dwarfscope.models.errors.independent import WITH_A_TERM, FileError
 from dwarfscope.models.parameter import Parameter
 from dwarfscope.models.problem import Problem
-from dwarfscope.physics.dwarfs import SCALING_FLOOR
+from dwarfscope.spectra.scaling import SCALING_FLOOR, best_scale
 
-MODEL_ERROR_RANGE = (-3.5, 0.0)  # log10 of the fraction of the local flux
-_MOST_BAND_ERROR = -0.6  # with more, any model at all would pass through a few bands
 RADIUS_RANGE = (0.2, 20.0)  # Jupiter radii: wide, so that an impossible radius shows as one
 _TYPICAL_MISFIT = 0.1  # of the local flux; weights the scale of a starting point
-_LEAST_EXCESS = 1e-5  # variance that an error term starts from where the noise explains it all
 _LEAST_BATCH = 128  # rows; with fewer, a call's own cost rules
 _TINY = np.float32(1e-30)
 
@@ -41,15 +39,6 @@ class Shown(NamedTuple):
     flux: Array
     chi2: Array
     scales: list[Array]
-
-
-class _ErrorTerm(NamedTuple):
-    """Adds ``per_unit * 10 ** (power * parameter)`` to the variance of some pixels."""
-
-    column: int
-    pixels: slice | Array
-    power: int
-    per_unit: Array | float
 
 
 def _slice(chosen: Array) -> slice | Array:
@@ -74,12 +63,14 @@ class Likelihood:
         self.active, limits = fitted_points(data, parts)
         self.limits = np.flatnonzero(limits)
         self._flux = (data.flux / data.reference).astype(np.float32)
-        self._variance = ((data.error / data.reference) ** 2).clip(1e-12, 1e12).astype(np.float32)
+        kind = FileError if plain or bare else WITH_A_TERM.get(problem.error_model, FileError)
+        self._error = kind(data, parts)
+        self._variance = self._error.noise
         self._groups = [_slice(data.group == g) for g in range(data.group.max() + 1)]
         self._fitted_groups = np.flatnonzero(np.bincount(data.group[self.active])).tolist()
         self.has_radius = data.absolute and any(data.parts[i].calibrated for i in parts)
         self.parameters, self._size = list(self.model.free), len(self.model.free)
-        self._errors: list[_ErrorTerm] = []
+        self._terms: list[int] = []  # the column of each part's error term
         self._factors: dict[int, int] = {}  # the column of each part that has one
         self._scale_column: int | None = None
         self.correlated = problem.correlated if problem.is_empirical and not plain else None
@@ -100,18 +91,6 @@ class Likelihood:
         self.parameters.append(Parameter(name, low, high, step=step, role="nuisance"))
         return len(self.parameters) - 1
 
-    def _add_error_term(self, part: int, suffix: str, pixels: slice | Array) -> None:
-        low, high = MODEL_ERROR_RANGE
-        if self.problem.error_model == "fractional":
-            high = _MOST_BAND_ERROR if self.observation.parts[part].bands else high
-            column = self._add(f"log_model_error{suffix}", low, high, 0.2)
-            self._errors.append(_ErrorTerm(column, pixels, 2, 1.0))
-        elif self.problem.error_model == "additive":
-            reference = self.observation.reference[pixels]
-            level = 2 * np.log10(np.median(reference))
-            column = self._add(f"b{suffix}", level + 2 * low, level + 1, 0.4)
-            self._errors.append(_ErrorTerm(column, pixels, 1, reference**-2.0))
-
     def _add_nuisances(self, parts: Sequence[int]) -> None:
         data, problem = self.observation, self.problem
         calibrated = [i for i in parts if data.parts[i].calibrated]
@@ -121,7 +100,10 @@ class Likelihood:
         loose = [i for i in calibrated if i not in anchors and len(calibrated) > 1]
         for i in parts:
             suffix = f"_{i + 1}" if len(data.parts) > 1 else ""
-            self._add_error_term(i, suffix, _slice(data.source == i))
+            if (error := self._error).name:
+                self._terms.append(
+                    self._add(error.name + suffix, *error.span(i), 0.4 / error.power)
+                )
             if i in loose and problem.calibration_prior:
                 step = problem.calibration_prior / 3
                 self._factors[i] = self._add(f"calibration{suffix}", 0.1, 10, step)
@@ -169,18 +151,13 @@ class Likelihood:
         flux, valid = self.problem.spectra(theta[:, : self._size])
         if (factors := self._factors_of(theta)) is not None:
             flux *= factors[:, self.observation.source]
-        variance = np.tile(self._variance, (len(theta), 1))
-        for column, pixels, power, per_unit in self._errors:
-            added = per_unit * 10 ** (power * theta[:, [column]])
-            variance[:, pixels] += added.astype(np.float32)
-        return flux, variance, valid
+        return flux, self._error.variance(theta[:, self._terms]), valid
 
     def _best_scale(self, flux: Array, weight: Array, group: int) -> tuple[Array, Array]:
-        """The least-squares scale of one group (equation 2 of paper 1), and its variance."""
+        """Each row's least-squares scale in one group, and its variance."""
         pixels = self._groups[group]
-        weighted = flux[:, pixels] * weight[:, pixels]
-        variance = 1 / (np.einsum("np,np->n", weighted, flux[:, pixels]) + _TINY)
-        return np.maximum((weighted @ self._flux[pixels]) * variance, _TINY), variance
+        scale, variance = best_scale(self._flux[pixels], flux[:, None, pixels], weight[:, pixels])
+        return np.maximum(scale[:, 0], _TINY), variance[:, 0]
 
     def _fitted(self, weight: Array) -> Array:
         return weight if self.active.all() else weight * self.active
@@ -188,20 +165,18 @@ class Likelihood:
     def _independent(self, theta: Array, main: Array | None) -> tuple[Array, Array]:
         """The log likelihood if no pixel's error depends on another's; and which have a model."""
         flux, variance, valid = self._prepare(theta)
-        total = -0.5 * (np.log(variance) @ self.active.astype(np.float32)).astype(float)
-        weight = self._fitted(np.reciprocal(variance, out=variance))
+        total, weight = np.zeros(len(theta)), self._fitted(1 / variance)
         for group in self._fitted_groups:
             if group == 0 and main is not None:
                 scale = np.exp(main).astype(np.float32)
             else:
-                scale, variance = self._best_scale(flux, weight, group)
-                total += 0.5 * np.log(variance / (scale.astype(float) ** 2 + variance))
+                scale, spread = self._best_scale(flux, weight, group)
+                total += 0.5 * np.log(spread / (scale.astype(float) ** 2 + spread))
             flux[:, self._groups[group]] *= scale[:, None]
         if len(self.limits):
             margin = (self._flux - flux)[:, self.limits] / np.sqrt(self._variance[self.limits])
             total += log_ndtr(margin).sum(axis=1)
-        flux -= self._flux
-        return total - 0.5 * np.einsum("np,np->n", flux * weight, flux), valid
+        return total + self._error.log_likelihood(flux - self._flux, variance, self.active), valid
 
     def log_posterior(self, rows: Array) -> Array:
         """The log posterior of rows on (row, parameter), up to a constant."""
@@ -321,9 +296,5 @@ class Likelihood:
             if group == 0 and self._scale_column is not None:
                 theta[:, self._scale_column] = np.log(scale)
         theta[:, list(self._factors.values())] = 1
-        excess = (flux - self._flux) ** 2 - self._variance
-        for column, pixels, power, per_unit in self._errors:
-            level = np.median(excess[:, pixels] / per_unit, axis=1)
-            level = np.maximum(level, _LEAST_EXCESS / np.median(per_unit))
-            theta[:, column] = np.log10(level) / power
+        theta[:, self._terms] = self._error.starts(flux - self._flux)
         return theta[:, self.free].clip(self.low, self.high)

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.ndimage import median_filter
 
 from dwarfscope._util.constants import Array, Span
 from dwarfscope._util.errors import InputError
+from dwarfscope._util.notes import Note, Notes
 from dwarfscope.grids.schema import sampled_power
 from dwarfscope.models.base import ForwardModel
 from dwarfscope.spectra import resample
 from dwarfscope.spectra.clean import MIN_POINTS
-from dwarfscope.spectra.filters import MIN_COVERAGE
 from dwarfscope.spectra.observation import FINER, Observation, Part, blur, pixel_widths
+from dwarfscope.spectra.passband import MIN_COVERAGE
 from dwarfscope.spectra.resample import FILLED
 
 _SHARPEST = 4.0  # times what its pixels hold: no instrument is so undersampled
@@ -87,39 +89,29 @@ def own_pixels(
             yield model, own
 
 
-def match(parts: Sequence[Part], models: Sequence[ForwardModel]) -> tuple[list[Part], list[str]]:
+def match(parts: Sequence[Part], models: Sequence[ForwardModel]) -> tuple[list[Part], Notes]:
     """The data that every grid covers, at a common resolution; and notes on what changed."""
     low, high = _shared_span(models)
-    kept, notes, whose, each = [], [], "the grids", "every grid"
-    if models[0].is_free_form:
-        whose, each = "the opacities", "the set of opacities"
+    kept, notes = [], Notes()
+    note = partial(Note, span=(low, high), whose="opacities" if models[0].is_free_form else "grids")
     for part in parts:
         inside = _inside(part, (low, high))
         if part.bands:
             if not inside.all():
-                names = ", ".join(band.name for band in part.take(~inside).bands)
-                notes.append(f"Not fitted, because {whose} span {low:.2f}-{high:.2f} µm: {names}.")
+                notes.append(note("bands_beyond", bands=[b.name for b in part.take(~inside).bands]))
             if inside.any():
                 kept.append(part.take(inside))
             continue
         matched = _match_spectrum(part.take(inside), models) if inside.sum() >= MIN_POINTS else None
         if matched is None or len(matched.flux) < MIN_POINTS // 2:
-            notes.append(
-                f"{part.name} was not fitted: too little of it lies in {low:.2f}-{high:.2f} µm."
-            )
+            notes.append(note("spectrum_beyond", spectrum=part.name))
             continue
         kept.append(matched)
         if inside.mean() < _NEARLY_ALL:
-            own, used = (w[[0, -1]] for w in (part.wavelength, matched.wavelength))
-            notes.append(
-                f"{part.name} spans {own[0]:.2f}-{own[1]:.2f} µm; it was fitted on "
-                f"{used[0]:.2f}-{used[1]:.2f} µm, which {each} covers."
-            )
-        if len(matched.flux) < inside.sum():
-            notes.append(
-                f"{part.name} was smoothed and binned to {whose}' resolution: "
-                f"{inside.sum():,} points became {len(matched.flux):,}."
-            )
+            whole, used = (w[[0, -1]].tolist() for w in (part.wavelength, matched.wavelength))
+            notes.append(note("spectrum_cut", spectrum=part.name, whole=whole, used=used))
+        if (after := len(matched.flux)) < (before := int(inside.sum())):
+            notes.append(note("spectrum_binned", spectrum=part.name, before=before, after=after))
     if not any(np.any(p.flux > 0 if p.limit is None else ~p.limit) for p in kept):
         raise InputError(
             f"The grids share {low:.2f}-{high:.2f} µm, and too few data with positive flux lie "

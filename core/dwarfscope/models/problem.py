@@ -11,11 +11,11 @@ from dwarfscope._util.cache import CACHE, Cache
 from dwarfscope._util.constants import Array, Span
 from dwarfscope._util.memo import Memo
 from dwarfscope._util.random import generator
+from dwarfscope.calibration.sample import CalibrationMatch
 from dwarfscope.models.base import ForwardModel, Predict
 from dwarfscope.models.bins import Binned, Bins
-from dwarfscope.models.correlated import Correlated, FreeForm
-from dwarfscope.models.model_error import FITTED_RANGE
-from dwarfscope.physics.dwarfs import Kin
+from dwarfscope.models.correlated import Correlated
+from dwarfscope.models.errors.empirical import FITTED_RANGE
 from dwarfscope.physics.tracks import mass_mjup
 from dwarfscope.spectra.observation import Observation
 
@@ -29,6 +29,7 @@ class Problem:
 
     model: ForwardModel
     observation: Observation
+    match: CalibrationMatch
     bounds: Mapping[str, Span] = field(default_factory=dict)
     priors: Mapping[str, Span] = field(default_factory=dict)
     mass: Span | None = None
@@ -37,7 +38,6 @@ class Problem:
     recipe: str = "default"
     seed: int = 0
     cache: Cache = CACHE
-    kin: Kin = field(default_factory=Kin)
     guesses: Array | None = None  # good points of the model's core, from an earlier method
     only: Sequence[int] | None = None  # the parts to fit, if not all; all are still predicted
     shared: Memo = field(default_factory=Memo, init=False)  # with the copies for later methods
@@ -96,10 +96,9 @@ class Problem:
         """The empirical comparison of the model with the fitted parts; copies share it."""
         span = self.bounds.get("log_model_error", FITTED_RANGE)
         prior = self.priors.get("log_model_error", (0.0, np.inf))
-        kind = FreeForm if self.model.core.is_free_form else Correlated
         return self.shared.of(
             ("correlated", self.parts),
-            lambda: kind(self._binned, self.parts, kin=self.kin, span=span, prior=prior),
+            lambda: Correlated(self._binned, self.parts, match=self.match, span=span, prior=prior),
         )
 
     @cached_property

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from dwarfscope._util.cache import CACHE, Arrays
+from dwarfscope._util.cache import CACHE, Arrays, code_digest
 from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError
 from dwarfscope._util.gases import mass_of
@@ -23,7 +23,6 @@ from dwarfscope.physics import column
 from dwarfscope.physics.column import Columns
 from dwarfscope.spectra.resample import interpolation
 
-_VERSION = 1  # part of the cache's key; raise it when the choice changes
 BINS_PER_EFOLD = 200
 CANDIDATES, SAMPLES = 256, 12  # in each bin
 _AT_ONCE = 4  # bins
@@ -142,7 +141,7 @@ def sampled(opacities: OpacitySet) -> Steps[Samples]:
             "The installed opacities have no range of wavelengths in common. See each one's with "
             "dwarfscope opacities list, and remove the odd one."
         )
-    key = "opacities-" + digest(_VERSION, opacities.key)
+    key = "opacities-" + digest(code_digest("opacities"), opacities.key)
     found = yield from CACHE.obtain(key, lambda: _choose(opacities, bins))
     logs = [found[table.gas] for table in opacities.tables]
     return Samples(opacities, np.exp((bins + 0.5) / BINS_PER_EFOLD), found["weights"], logs)

@@ -13,7 +13,7 @@ import scipy
 from dwarfscope._util.constants import BAR, DALTON, FIRST_RADIATION, SECOND_RADIATION, Array
 
 PRESSURE_RANGE_BAR = (1e-6, 1e3)
-NODES = 10  # temperatures, evenly spaced in log P as in paper 3
+NODES = 10  # temperatures, evenly spaced in log P as in Vasist et al. (2025)
 HELIUM = 0.16  # by number, of the H₂ and He that fill what the absorbers leave
 BACKGROUND_MASS = (1 - HELIUM) * 2.016 + HELIUM * 4.003  # daltons
 LAYERS = 32
@@ -46,7 +46,7 @@ def _spline(nodes: int) -> "scipy.interpolate.BSpline":
 
 
 def temperatures(nodes: Array, pressure: Array, derivative: int = 0) -> Array:
-    """Paper 3's quadratic through nodes (..., node from the top), or its slope in ln P."""
+    """A quadratic through nodes (..., node from the top), or its slope in ln P."""
     return nodes @ _spline(nodes.shape[-1])(np.log(pressure), derivative).T
 
 

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
-from dwarfscope._util.constants import M_JUP, R_JUP, Array, G
+from dwarfscope._util.constants import Array
 from dwarfscope._util.gases import SOLAR_LOG_ABUNDANCE, VMR, atoms_of, mass_of
 from dwarfscope.physics import column
 from dwarfscope.physics.chemistry import OXYGEN_CORRECTION
+from dwarfscope.physics.tracks import log_gravity
 
 _HYDROGEN_SHARE = 0.74  # by mass, of the H₂ and He that make up the rest of a table's gas
 
@@ -55,9 +56,7 @@ def derive(draws: Mapping[str, Array]) -> dict[str, Array]:
     """Gravity from mass and radius, and the `composition`, where they are not already there."""
     found = {}
     if "mass_mjup" in draws and "radius_rjup" in draws:
-        found["logg"] = np.log10(
-            G * draws["mass_mjup"] * M_JUP / (draws["radius_rjup"] * R_JUP) ** 2
-        )
+        found["logg"] = log_gravity(draws["mass_mjup"], draws["radius_rjup"])
     return {name: own for name, own in (found | composition(draws)).items() if name not in draws}
 
 

@@ -1,7 +1,7 @@
 """Evolutionary tracks: radius and mass from luminosity and age. Nothing is extrapolated."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -32,12 +32,20 @@ BIBCODES = {
 }
 SMALLEST_RADIUS = 0.7  # Jupiter radii; no track of a brown dwarf goes lower
 _TEFF_SLACK, _RADIUS_SLACK = 100.0, 1.1  # about what the sets of tracks differ by
+_LEAST_RISE = 0.02  # dex of L between two masses; a flat isochrone would pile them up without end
+_LAST_AGE = 10.0  # Gyr: where the tracks of stars end
+YOUNGEST_GYR = 0.02  # without a given age, a radius that only a younger dwarf has is too large
 _LOG_AGES = np.linspace(-3, np.log10(15), 300)
 
 
 def mass_mjup(logg: Array, radius_rjup: Array) -> Array:
     """Mass in Jupiter masses, from log g in cgs and the radius in Jupiter radii."""
     return 10**logg * (radius_rjup * R_JUP) ** 2 / G / M_JUP
+
+
+def log_gravity(mass_mjup: Array, radius_rjup: Array) -> Array:
+    """Log g in cgs, from the mass and the radius in Jupiter units."""
+    return np.log10(G * mass_mjup * M_JUP / (radius_rjup * R_JUP) ** 2)
 
 
 def effective_temperature(log_lbol: Array, radius_rjup: Array) -> Array:
@@ -63,25 +71,39 @@ class Tracks:
         )
         return lbol, radius
 
-    def solve(self, log_lbol: Array, age: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Mass and radius in Jupiter units; NaN off the tracks.
+    @cached_property
+    def _segments(self) -> Array:
+        """The least and the greatest log L between neighbouring masses, on (2, age, mass)."""
+        middle = (self.log_lbol[:, 1:] + self.log_lbol[:, :-1]) / 2
+        half = np.maximum(np.abs(np.diff(self.log_lbol)), _LEAST_RISE) / 2
+        return np.array([middle - half, middle + half], np.float32)
 
-        Deuterium burning gives some luminosities several masses; one is drawn, with a prior
-        flat in mass.
+    def solve(self, log_lbol: Array, age: Array, rng: np.random.Generator) -> Array:
+        """Mass and radius in Jupiter units, and the masses per dex of L; NaN off the tracks.
+
+        Each draw takes one of the two nearest isochrones. Deuterium burning gives some
+        luminosities several masses; one is drawn, with a prior flat in mass.
         """
-        lbol, radius = self.isochrones(age)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            rise = np.diff(lbol, axis=1)
-            part = (log_lbol[:, None] - lbol[:, :-1]) / rise
-            weight = np.where(
-                (part >= 0) & (part <= 1), np.diff(10**self.log_mass) / np.abs(rise), 0
-            )
-        total = np.cumsum(weight, axis=1)
-        rows = np.arange(len(age))
-        at = (total > total[:, -1:] * rng.uniform(size=(len(age), 1))).argmax(axis=1)
-        part = np.where(total[:, -1] > 0, part[rows, at], np.nan)
+        place = np.interp(np.log10(age), _LOG_AGES, np.arange(len(_LOG_AGES)))
+        row = (place + rng.random(len(age))).astype(int).clip(0, len(_LOG_AGES) - 1)
+        level = np.where(age < 10 ** _LOG_AGES[0], np.nan, log_lbol).astype(np.float32)[:, None]
+        low, high = self._segments
+        draw, at = np.divmod(
+            np.flatnonzero((low[row] <= level) & (level < high[row])), low.shape[1]
+        )
+        row, found = row[draw], np.full((3, len(age)), np.nan)
+        width = high[row, at] - low[row, at]
+        weight = np.diff(10**self.log_mass)[at] / width
+        part = (log_lbol[draw] - low[row, at]) / width
+        part = np.where(self.log_lbol[row, at + 1] < self.log_lbol[row, at], 1 - part, part)
         log_mass = self.log_mass[at] * (1 - part) + self.log_mass[at + 1] * part
-        return 10**log_mass, 10 ** (radius[rows, at] * (1 - part) + radius[rows, at + 1] * part)
+        log_radius = self.log_radius[row, at] * (1 - part) + self.log_radius[row, at + 1] * part
+        # Of the solutions of one draw, the last that replaces those before it is kept.
+        total, so_far = np.bincount(draw, weight, len(age)), np.cumsum(weight)
+        so_far -= (np.cumsum(total) - total)[draw]
+        kept = rng.random(len(draw)) * so_far < weight * (1 + 1e-6)
+        found[:, draw[kept]] = 10 ** log_mass[kept], 10 ** log_radius[kept], total[draw[kept]]
+        return found
 
 
 @cache
@@ -105,34 +127,20 @@ def load_tracks(name: str) -> Tracks:
     return Tracks(log_mass, np.column_stack(lbol), np.column_stack(radius))
 
 
-def evolve(
-    log_lbol: Array, age: Array, first: str, rng: np.random.Generator
-) -> tuple[dict[str, Array], dict[str, float]]:
-    """Parameters for each draw, and the share of the draws that each set of tracks supplied.
+def evolve(log_lbol: Array, age: Array, first: str, rng: np.random.Generator) -> Array:
+    """`Tracks.solve`, and the place in `TITLES` of the set that was used, on (4, draw).
 
-    A draw that is off the ``first`` set takes the next set that holds it, or else is NaN.
+    A draw that is off the ``first`` set takes the next set that holds it, or else is NaN. A star
+    that is older than every track has the values at which its track ends.
     """
-    mass, radius = np.full((2, len(age)), np.nan)
-    shares = {}
-    for name in dict.fromkeys([first, *TRACKS]):
-        if len(left := np.flatnonzero(np.isnan(mass))):
-            mass[left], radius[left] = load_tracks(name).solve(log_lbol[left], age[left], rng)
-            if found := np.isfinite(mass[left]).sum():
-                shares[name] = float(found / len(age))
-    # The tracks' own error: how another set, drawn at random, differs. That is taken as a σ,
-    # since the difference itself, with either sign, would split one solution into two.
-    alike = _METAL_POOR if first in _METAL_POOR else TRACKS
-    rivals = rng.choice([name for name in alike if name != first], len(age))
-    for name in np.unique(rivals):
-        own = np.flatnonzero(rivals == name)
-        deviate = rng.normal(size=len(own))
-        for values, other in zip(
-            (mass, radius), load_tracks(name).solve(log_lbol[own], age[own], rng), strict=True
-        ):
-            values[own] *= np.nan_to_num(other / values[own], nan=1) ** deviate
-    logg = np.log10(G * mass * M_JUP / (radius * R_JUP) ** 2)
-    teff = effective_temperature(log_lbol, radius)
-    return {"teff": teff, "radius_rjup": radius, "mass_mjup": mass, "logg": logg}, shares
+    found = np.full((4, len(age)), np.nan)
+    attempts = [(name, age) for name in dict.fromkeys([first, *TRACKS])]
+    attempts.append(("baraffe2015", np.where(age > _LAST_AGE, _LAST_AGE, 0)))
+    for name, ages in attempts:
+        if len(left := np.flatnonzero(np.isnan(found[0]) & (ages > 0))):
+            found[:3, left] = load_tracks(name).solve(log_lbol[left], ages[left], rng)
+            found[3, left] = list(TITLES).index(name)
+    return found
 
 
 @cache

@@ -10,7 +10,7 @@ from scipy import sparse
 from dwarfscope._util.constants import Array
 from dwarfscope._util.memo import Memo
 from dwarfscope.spectra import noise, resample
-from dwarfscope.spectra.filters import Filter
+from dwarfscope.spectra.passband import Filter
 
 _DARKEST = 0.1  # of the peak of λF_λ
 _DETECTED = 3.0  # σ
@@ -71,6 +71,11 @@ class Part:
         sigmas = np.maximum(self.flux / self.error, 0)[~self.limit]
         # Whoever measured a band at 3σ has claimed a detection; a spectrum claims nothing.
         return bool((sigmas >= _DETECTED).any() or np.linalg.norm(sigmas) >= noise.SIGNIFICANT)
+
+    @property
+    def is_detected(self) -> Array:
+        """Which points are positive, and no upper limit."""
+        return self.flux > 0 if self.limit is None else (self.flux > 0) & ~self.limit
 
     @property
     def detections(self) -> "Part":

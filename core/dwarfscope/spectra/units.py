@@ -57,6 +57,7 @@ _SHAPES = {
 _RELATIVE = re.compile(
     r"norm|relative|arbitrary|arb\b|a\.u\.|scaled|counts?|adu|dn\b|unitless", re.I
 )
+_USUAL_HEADINGS = "wave(length)?|flux|err(or)?|uncertainty|noise"
 _TARGETS = {
     "f_lambda": u.Unit("erg / (s cm2 um)"),
     "f_nu": u.Unit("erg / (s cm2 Hz)"),
@@ -152,7 +153,8 @@ def _parsed(text: str) -> u.UnitBase | None:
     if "hz" not in text.lower() and "Hz" in per_hertz:
         unit = _parsed(per_hertz)
         return None if unit is None else unit / _HERTZ_PER_WAVENUMBER
-    if any(re.fullmatch(name, text, re.I) for name in _LENGTHS):  # astropy's parser starts slowly
+    # astropy's parser takes a tenth of a second to start, and these do not need it.
+    if any(re.fullmatch(name, text, re.I) for name in (*_LENGTHS, _USUAL_HEADINGS)):
         return _by_spelling(text)
     # astropy knows every prefix, but also reads short words as units that no spectrum has.
     unit = _by_standard(text) if len(text) > 2 and not _HUGE_POWER.search(text) else None

@@ -15,7 +15,7 @@ from dwarfscope._util.progress import finish
 from dwarfscope.fitting.settings import Settings
 from dwarfscope.grids.library import LIBRARY, Library, checked
 from dwarfscope.triage.rows import Row, triage_batch
-from dwarfscope.triage.targets import Target
+from dwarfscope.triage.targets import Candidate
 
 _WORKERS_CACHE = Cache(on_disk=False)  # a worker writes no files
 
@@ -33,7 +33,7 @@ def _portable(grids: Sequence[str]) -> dict[str, list[xr.Dataset]]:
 
 
 def _work(
-    targets: Sequence[Target], settings: Settings, refine: bool, library: Library
+    targets: Sequence[Candidate], settings: Settings, refine: bool, library: Library
 ) -> list[Row]:
     with threadpool_limits(1):  # as on one machine; threads would change the last digits
         return finish(triage_batch(targets, settings, refine, library, _WORKERS_CACHE))
@@ -51,7 +51,7 @@ def _awaited(client: Any, future: Any) -> Iterator[list[Row]]:
 
 
 def run(
-    batches: Iterable[Sequence[Target]],
+    batches: Iterable[Sequence[Candidate]],
     settings: Settings,
     refine: bool,
     address: str,

@@ -18,7 +18,7 @@ from dwarfscope._util.progress import finish
 from dwarfscope.fitting.settings import Settings
 from dwarfscope.grids.library import LIBRARY, Library
 from dwarfscope.triage.rows import Row, triage_batch
-from dwarfscope.triage.targets import Target
+from dwarfscope.triage.targets import Candidate
 
 
 def _leave_with_parent() -> None:
@@ -39,12 +39,12 @@ def _library() -> Library:
     return LIBRARY.snapshot()
 
 
-def _work(targets: Sequence[Target], settings: Settings, refine: bool) -> list[Row]:
+def _work(targets: Sequence[Candidate], settings: Settings, refine: bool) -> list[Row]:
     return finish(triage_batch(targets, settings, refine, _library()))
 
 
 def run(
-    batches: Iterable[Sequence[Target]], settings: Settings, refine: bool, workers: int
+    batches: Iterable[Sequence[Candidate]], settings: Settings, refine: bool, workers: int
 ) -> Generator[list[Row], None, None]:
     """The rows of each batch, in order, with only a few batches in memory at once."""
     if workers == 1:

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from dwarfscope._util.errors import InputError
 from dwarfscope._util.storage import check_replaceable, digest, writing
 from dwarfscope._util.textsafe import from_cell, to_cell
-from dwarfscope.spectra.records import read_records
+from dwarfscope.readers.records import read_records
 from dwarfscope.triage.rows import COLUMNS, TEXT, Row
 from dwarfscope.triage.table import MAX_TARGETS
 

@@ -2,7 +2,7 @@
 
 from dwarfscope._util.progress import Steps
 from dwarfscope.methods.evidence import importance_sample
-from dwarfscope.methods.forest.method import RandomForest
+from dwarfscope.methods.forest_method import RandomForest
 from dwarfscope.methods.result import Result, collect_numbers
 from dwarfscope.models.likelihood import Likelihood
 from dwarfscope.models.problem import Problem

@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 
 from dwarfscope._util.errors import InputError
-from dwarfscope.spectra import headings
-from dwarfscope.spectra.files import is_fits, is_votable
-from dwarfscope.spectra.records import key_of
+from dwarfscope.readers import headings
+from dwarfscope.readers.files import is_fits, is_votable
+from dwarfscope.readers.records import key_of
 from dwarfscope.triage.table import read_table
 
 _WORKBOOK = b"PK\x03\x04"

@@ -15,7 +15,7 @@ from dwarfscope._util.storage import atomic
 from dwarfscope._util.textsafe import from_cell, to_cell
 from dwarfscope.triage.output import record_path, to_csv
 from dwarfscope.triage.rows import COLUMNS, Row
-from dwarfscope.triage.targets import Target, checksum_of, has_given_name, lacks_values
+from dwarfscope.triage.targets import Candidate, checksum_of, has_given_name, lacks_values
 
 _OTHER = "Give another output file, or --overwrite to replace it."
 
@@ -51,7 +51,7 @@ def _check_resumable(output: Path, before: dict[str, Any], record: dict[str, Any
         raise InputError(f"{output} was made with other {' and '.join(changed)}. {_OTHER}")
 
 
-def _whole_lines(output: Path, targets: Sequence[Target]) -> str:
+def _whole_lines(output: Path, targets: Sequence[Candidate]) -> str:
     """The file's text, without a last row that a crash cut short."""
     header = ",".join(COLUMNS)
     text, end, last = output.read_bytes().decode(errors="surrogateescape").rpartition("\n")
@@ -66,7 +66,7 @@ def _whole_lines(output: Path, targets: Sequence[Target]) -> str:
     return text if is_ours and not is_whole else f"{text}{last}\n"
 
 
-def _would_lose(row: Row, target: Target, lookup: bool) -> bool:
+def _would_lose(row: Row, target: Candidate, lookup: bool) -> bool:
     """Whether fitting a target would give less than the row of the same file has."""
     if row.get("status") != "ok":
         return False
@@ -84,7 +84,7 @@ def _some(rows: Sequence[Row]) -> str:
 
 
 def _sort_rows(
-    output: Path, targets: Sequence[Target], *, lookup: bool, is_edited: bool, has_moved: bool
+    output: Path, targets: Sequence[Candidate], *, lookup: bool, is_edited: bool, has_moved: bool
 ) -> Earlier:
     """What stays of the results file. ``has_moved`` is whether the input is in another folder."""
     earlier = Earlier(_whole_lines(output, targets))
@@ -94,7 +94,7 @@ def _sort_rows(
         for cells in lines
     ]
     earlier.done = {target.id for target in targets} & {row.get("id") for row in rows}
-    unfitted = defaultdict[str, list[Target]](list)
+    unfitted = defaultdict[str, list[Candidate]](list)
     for target in targets:
         if target.id not in earlier.done:
             unfitted[target.file].append(target)
@@ -138,7 +138,7 @@ def _sort_rows(
 
 @contextmanager
 def resumed(
-    output: Path, record: dict[str, Any], targets: Sequence[Target], overwrite: bool
+    output: Path, record: dict[str, Any], targets: Sequence[Candidate], overwrite: bool
 ) -> Iterator[Earlier]:
     """Make the results file ready for more rows, and yield what it has already.
 

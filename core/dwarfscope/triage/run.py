@@ -10,12 +10,12 @@ from pathlib import Path
 
 from dwarfscope._util.errors import InputError
 from dwarfscope._util.progress import Progress, Steps
-from dwarfscope.fitting.seats import candidates
+from dwarfscope.fitting.selection import candidates
 from dwarfscope.fitting.settings import Settings
 from dwarfscope.fitting.spelling import AUTOMATIC
 from dwarfscope.grids.library import LIBRARY
 from dwarfscope.triage import cluster, local, output, resume
-from dwarfscope.triage.targets import Target, find_targets
+from dwarfscope.triage.targets import Candidate, find_targets
 
 BATCH = 16
 _BATCH_BYTES = 20_000_000
@@ -39,8 +39,8 @@ def _progress(tally: Tally) -> Progress:
     return Progress(f"{done:,} of {total:,} spectra", done / total, tally)
 
 
-def _batches(targets: Sequence[Target], size: int) -> Iterator[list[Target]]:
-    batch: list[Target] = []
+def _batches(targets: Sequence[Candidate], size: int) -> Iterator[list[Candidate]]:
+    batch: list[Candidate] = []
     for target in targets:
         batch.append(target.loaded())
         if len(batch) == size or sum(len(t.data or b"") for t in batch) > _BATCH_BYTES:

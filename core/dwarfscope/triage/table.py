@@ -6,9 +6,9 @@ from pathlib import PurePosixPath
 
 from dwarfscope._util.errors import InputError, clipped
 from dwarfscope.fitting.settings import is_useful_parallax
-from dwarfscope.spectra import headings
-from dwarfscope.spectra.photometry import LARGEST_ERROR_MAG, MAGNITUDES
-from dwarfscope.spectra.records import Record, Records, key_of, read_records
+from dwarfscope.photometry.points import LARGEST_ERROR_MAG, MAGNITUDES
+from dwarfscope.readers import headings
+from dwarfscope.readers.records import Record, Records, key_of, read_records
 
 NUMBERS = (
     "j_2mass",

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from dwarfscope._util.errors import InputError, clipped
 from dwarfscope._util.storage import digest
 from dwarfscope.fitting.settings import Settings
-from dwarfscope.spectra.files import load_bytes
-from dwarfscope.spectra.photometry import Photometry
-from dwarfscope.spectra.read import read_spectrum
+from dwarfscope.photometry.points import Photometry
+from dwarfscope.readers.files import load_bytes
+from dwarfscope.readers.read import read_spectrum
 from dwarfscope.triage.recognise import (
     EXTENSION,
     is_results,
@@ -25,7 +25,7 @@ from dwarfscope.triage.table import Entry, read_entries
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class Candidate:
     """One spectrum. ``data`` holds the file's bytes once read, or ``refusal`` why it was not."""
 
     id: str
@@ -51,7 +51,7 @@ class Target:
         entry = Entry(self.file, name, self.values, lookup=self.options.get("name", ""))
         return _identity(entry, self.checksum, self.occurrence)
 
-    def loaded(self) -> "Target":
+    def loaded(self) -> "Candidate":
         """The target with its bytes, so that a worker needs no access to the file."""
         if self.data is not None or self.refusal:
             return self
@@ -104,10 +104,10 @@ def _identity(entry: Entry, checksum: str, occurrence: int) -> str:
     return "r" + digest(entry.file, entry.name, values, content, occurrence)[:15]
 
 
-def from_bytes(name: str, data: bytes) -> Target:
+def from_bytes(name: str, data: bytes) -> Candidate:
     """The target of an uploaded file."""
     checksum = checksum_of(data)
-    return Target(_identity(Entry(name, name), checksum, 1), name, name, checksum, data=data)
+    return Candidate(_identity(Entry(name, name), checksum, 1), name, name, checksum, data=data)
 
 
 def has_given_name(row: Mapping[str, Any]) -> bool:
@@ -123,7 +123,7 @@ class Listing(NamedTuple):
     """The targets of a folder, a table or one spectrum's file."""
 
     root: Path  # the folder that their paths are relative to
-    targets: list[Target]
+    targets: list[Candidate]
     notes: list[str]
 
 
@@ -187,7 +187,7 @@ def find_targets(source: Path, skip: Iterable[Path] = ()) -> Listing:
             continue
         seen[entry.file] += 1
         targets.append(
-            Target(
+            Candidate(
                 _identity(entry, checksum, seen[entry.file]),
                 entry.file,
                 entry.name,

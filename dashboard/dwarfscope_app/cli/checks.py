@@ -21,7 +21,7 @@ def evaluate(
     ] = None,
     snr: Snr = 50,
     enlarge: Annotated[
-        bool, Option("--enlarge", help="Interpolate in log g, as paper 2 did.")
+        bool, Option("--enlarge", help="Interpolate in log g, as Lueber et al. (2023) did.")
     ] = False,
     json: Json = False,
     **given: Any,

@@ -11,7 +11,7 @@ from dwarfscope._util.errors import InputError
 from dwarfscope._util.storage import check_replaceable
 from dwarfscope.fitting import spelling
 from dwarfscope.fitting.settings import OPTIONS
-from dwarfscope.spectra.options import READING
+from dwarfscope.readers.options import READING
 from dwarfscope_app.cli.console import print_json, print_table, say, watch
 from dwarfscope_app.cli.options import Json, Texts, chosen, taking
 
@@ -76,7 +76,7 @@ def _report(fit: "xr.DataTree", synthetic: Texts, json: bool) -> None:
     if json:
         print_json(summary)
         return
-    found = answer(summary)
+    found = answer(summary, fit)
     say(*found.lines(), "")
     if (table := wording.results_table(summary))[1]:
         say(f"{wording.posteriors_heading(summary)}:")
@@ -133,7 +133,7 @@ def fit(
 
 
 def _check_output(output: Path, inputs: list[str]) -> None:
-    from dwarfscope.fitting.fitfile import is_fit_file
+    from dwarfscope.saved.fitfile import is_fit_file
 
     if any(output.resolve() == Path(path).resolve() for path in inputs):
         raise InputError(f"Writing {output} would replace an input. Choose another name.")
@@ -156,7 +156,8 @@ def export(
         Argument(
             help=(
                 "report.html, table.csv, table.tex, repeat.txt or references.bib; or, as .pdf or "
-                ".svg, spectrum, corner, type, tracks, atmosphere, profile or abundances."
+                ".svg, spectrum, corner, adopted, type, tracks, "
+                "atmosphere, profile or abundances."
             )
         ),
     ],

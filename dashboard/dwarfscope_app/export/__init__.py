@@ -10,7 +10,8 @@ import xarray as xr
 
 from dwarfscope._util.errors import unknown
 from dwarfscope._util.storage import atomic, check_replaceable, home
-from dwarfscope.fitting.fitfile import check_finished, fit_bytes, is_fit_file
+from dwarfscope.report.results import check_finished
+from dwarfscope.saved.fitfile import fit_bytes, is_fit_file
 from dwarfscope_app.export import bibtex, figures, latex, repeat, report, tables
 
 PRODUCTS: dict[str, Callable[[xr.DataTree], str | bytes]] = {

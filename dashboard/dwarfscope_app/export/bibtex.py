@@ -5,13 +5,13 @@ from functools import cache
 
 import xarray as xr
 
+from dwarfscope.classification import indices, relations
 from dwarfscope.fitting import lookup
 from dwarfscope.fitting.nodes import about
-from dwarfscope.fitting.results import fit_nodes, fits_within, leaf, node, settings_of, spectra_of
-from dwarfscope.physics import indices, relations
 from dwarfscope.physics.tracks import BIBCODES
-from dwarfscope.spectra import simbad
-from dwarfscope.spectra.examples import examples
+from dwarfscope.readers import simbad
+from dwarfscope.readers.examples import examples
+from dwarfscope.report.results import fit_nodes, fits_within, leaf, node, settings_of, spectra_of
 from dwarfscope_assets import ROOT
 
 _SPEX_LIBRARY = ("2014ASInC..11....7B", "2017ASInC..14....7B")
@@ -49,7 +49,7 @@ def _bibcodes(fit: xr.DataTree) -> list[str]:
         own = typed.get("bibcode") or examples()[f"{typed['type']} standard"].bibcode
         wanted += [*_of_spectrum(own), *indices.bibcodes(typed.get("indices", ()))]
     wanted += [BIBCODES[name] for name in adopted.get("tracks", ())]
-    if adopted["basis"] == "type" and "dwarfs" not in adopted:
+    if "shape_by_type" in adopted.get("factors", ()):
         wanted.append(relations.BIBCODES.get(adopted.get("relation", "field"), ""))
     wanted += _CALIBRATION_SET
     if (settings := settings_of(fit)).extinction:

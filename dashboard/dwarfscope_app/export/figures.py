@@ -6,10 +6,16 @@ from collections.abc import Callable
 import xarray as xr
 
 from dwarfscope._util.errors import InputError
-from dwarfscope.fitting.results import leaf, retrieved_in
+from dwarfscope.report.results import leaf, retrieved_in
 from dwarfscope_app import plots
 from dwarfscope_app.plots.marks import Plot
-from dwarfscope_app.plots.overlays import overlays
+from dwarfscope_app.plots.overlays import ADOPTED, overlays
+
+
+def _spectrum(fit: xr.DataTree) -> Plot:
+    if "observed" not in fit.children:
+        raise InputError("This fit has no spectrum or photometry to draw.")
+    return plots.fit_spectrum(fit)
 
 
 def _spectral_type(fit: xr.DataTree) -> Plot:
@@ -20,11 +26,12 @@ def _spectral_type(fit: xr.DataTree) -> Plot:
 
 def _tracks(fit: xr.DataTree) -> Plot:
     if "age_gyr" not in leaf(fit, "adopted"):
-        raise InputError("This fit has no place on the tracks. Give a magnitude and a parallax.")
+        raise InputError("This fit has no adopted values, and so no place on the tracks.")
     return plots.tracks(fit)
 
 
 OF_SOME_FITS: dict[str, Callable[[xr.DataTree], Plot]] = {
+    "adopted": lambda fit: plots.corner(fit, ADOPTED),
     "type": _spectral_type,
     "tracks": _tracks,
     "atmosphere": lambda fit: plots.fit_spectrum(retrieved_in(fit)),
@@ -32,8 +39,8 @@ OF_SOME_FITS: dict[str, Callable[[xr.DataTree], Plot]] = {
     "abundances": plots.abundances,
 }
 PLOTS: dict[str, Callable[[xr.DataTree], Plot]] = {
-    "spectrum": plots.fit_spectrum,
-    "corner": lambda fit: overlays(fit)[0].corner(),
+    "spectrum": _spectrum,
+    "corner": lambda fit: plots.corner(fit, next((each.key for each in overlays(fit)), None)),
     **OF_SOME_FITS,
 }
 

@@ -8,10 +8,12 @@ from typing import Any
 import xarray as xr
 
 from dwarfscope._util.quantities import describe, rounded
-from dwarfscope.fitting.results import settings_of, summarize, withheld
-from dwarfscope.fitting.sentences import of_basis, of_velocity, tracks_of
+from dwarfscope.adopted.posterior import VALUES
+from dwarfscope.report.results import settings_of, withheld
+from dwarfscope.report.sentences import of_basis, of_posterior, of_velocity, tracks_of
+from dwarfscope.report.summary import summarize
 from dwarfscope_app import wording
-from dwarfscope_app.answer import FIGURES, doubts
+from dwarfscope_app.answer import doubts
 from dwarfscope_app.export.tables import entries_of
 
 _MOST_COLUMNS = 9  # of parameters, in 180 mm
@@ -27,6 +29,8 @@ _TEX_LABELS = {  # a bare [ at a row's start would be read as an option of the l
     "radius_rjup": r"$R$ ($R_\mathrm{Jup}$)",
     "mass_mjup": r"$M$ ($M_\mathrm{Jup}$)",
     "log_lbol": r"$\log L/L_\odot$",
+    "age_gyr": "Age (Gyr)",
+    "distance_pc": "$d$ (pc)",
     "av": "$A_V$",
     "vsini_kms": r"$v \sin i$ (km/s)",
 }
@@ -111,7 +115,7 @@ def _table(caption: str, lines: Sequence[str], notes: Sequence[str]) -> str:
     head = [
         "% Written by dwarfscope.",
         r"\begin{table*}",
-        r"\centering\scriptsize\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.4}",
+        r"\centering\scriptsize\setlength{\tabcolsep}{2pt}\renewcommand{\arraystretch}{1.4}",
         rf"\caption{{{caption}: medians and 68\% intervals.}}",
     ]
     return "\n".join([*head, *lines, tex(" ".join(filter(None, notes))), r"\end{table*}" + "\n"])
@@ -141,7 +145,7 @@ def of_fit(fit: xr.DataTree) -> str:
     summary = summarize(fit)
     notes = [_two_masses(summary), withheld(fit), _inputs(fit, summary), *summary["assumptions"]]
     if "teff" in summary["adopted"]:
-        notes.insert(0, f"The adopted values are from {of_basis(summary)}.")
+        notes[:0] = f"The adopted values are from {of_basis(summary)}.", *of_posterior(summary)
     if summary["velocity"]:
         notes.append(of_velocity(summary["velocity"]))
     notes += [doubt.text for doubt in doubts(summary)]
@@ -155,14 +159,17 @@ def of_sample(fits: Sequence[xr.DataTree]) -> str:
     for fit in fits:
         summary, parallax = summarize(fit), settings_of(fit).parallax
         how, name = summary["adopted_from"], tex(summary["name"])
-        cells = [_tex_value(entries_of(summary)[0], each) for each in FIGURES]
+        *cells, distance = (_tex_value(entries_of(summary)[0], each) for each in VALUES)
         values.append([name, tex(summary["spectral_type"] or "") or _BLANK, *cells])
         words = [parallax and "{:g} ± {:g}".format(*parallax), how.get("age_prior"), tracks_of(how)]
-        assumed.append([name, *(tex(each) if each else _BLANK for each in (how["basis"], *words))])
+        assumed.append(
+            [name, distance, *(tex(each) if each else _BLANK for each in (how["basis"], *words))]
+        )
         said = [withheld(fit), _two_masses(summary), *summary["assumptions"]]
         said += [doubt.text for doubt in doubts(summary) if not doubt.of]
         notes += [f"{summary['name']}:", *said] if any(said) else []
-    heads = ["Object", "Type", *(_TEX_LABELS[name] for name in FIGURES)]
-    lines = _tabular("ll" + "c" * len(FIGURES), [heads], values)
-    lines += _tabular("llcll", [["Object", "From", "Parallax (mas)", "Age", "Tracks"]], assumed)
+    *heads, distance = (_TEX_LABELS[name] for name in VALUES)
+    lines = _tabular("ll" + "c" * len(heads), [["Object", "Type", *heads]], values)
+    heads = ["Object", distance, "From", r"$\varpi$ (mas)", "Age prior", "Tracks"]
+    lines += _tabular("lclcll", [heads], assumed)
     return _table("Adopted parameters", lines, notes)

@@ -6,9 +6,9 @@ from typing import Any
 import xarray as xr
 
 from dwarfscope.fitting.nodes import about
-from dwarfscope.fitting.results import grids_of, settings_of, spectra_of
 from dwarfscope.fitting.settings import OPTIONS, Settings
-from dwarfscope.spectra.options import READING
+from dwarfscope.readers.options import READING
+from dwarfscope.report.results import grids_of, settings_of, spectra_of
 from dwarfscope.spectra.schema import inspect
 
 
@@ -18,7 +18,7 @@ def _changed(fit: xr.DataTree) -> dict[str, Any]:
     changed = {
         n: getattr(settings, n) for n in OPTIONS if getattr(settings, n) != getattr(default, n)
     }
-    return changed | {"grids": settings.grids or grids_of(fit)}
+    return changed | ({"grids": grids} if (grids := settings.grids or grids_of(fit)) else {})
 
 
 def _reading(spectrum: xr.Dataset) -> dict[str, Any]:

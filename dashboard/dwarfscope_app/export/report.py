@@ -7,7 +7,7 @@ import jinja2
 import xarray as xr
 
 from dwarfscope._util.quantities import label
-from dwarfscope.fitting.results import summarize
+from dwarfscope.report.summary import summarize
 from dwarfscope_app import wording
 from dwarfscope_app.answer import answer
 from dwarfscope_app.export import bibtex, figures, repeat
@@ -23,6 +23,8 @@ def html(fit: xr.DataTree) -> str:
         name=summary["name"],
         answer=answer(summary),
         label=label,
+        has_data=bool(summary["fits"]),
+        has_posterior=bool(summary["probabilities"]),
         posteriors=wording.posteriors_heading(summary),
         table=wording.results_table(summary),
         readings=[

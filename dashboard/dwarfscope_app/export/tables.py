@@ -4,9 +4,8 @@ from typing import Any
 
 import xarray as xr
 
-from dwarfscope.fitting.flags import OF_THE_DATA
-from dwarfscope.fitting.results import summarize
-from dwarfscope.fitting.sentences import adopted_value
+from dwarfscope.report.sentences import adopted_value
+from dwarfscope.report.summary import summarize
 from dwarfscope.triage.output import to_csv
 from dwarfscope_app import wording
 
@@ -22,14 +21,11 @@ def entries_of(summary: dict[str, Any]) -> list[Any]:
         "categories": {},
         "nuisance": {},
         "fixed": {},
+        "probabilities": summary["probabilities"] or {},
         "mass_solutions": adopted_value(summary, "mass_mjup")
         if summary["mass_solutions"]
         else None,
-        "flags": [
-            flag
-            for flag in summary["best_grid_flags"]
-            if "withheld" in summary["adopted_from"] or flag.partition(":")[0] in OF_THE_DATA
-        ],
+        "flags": [f"{flag['code']}: {flag['text']}" for flag in summary["flags"]],
     }
     return [adopted, *wording.all_results(summary)]
 
@@ -57,5 +53,6 @@ def csv_table(fit: xr.DataTree) -> str:
         row["weight"] = entry.get("weight")
         row |= {key: summary[key] for key in ("kind", "gravity_class")}
         row["mass_solutions"] = entry.get("mass_solutions")
+        row |= {f"p_{name}": chance for name, chance in entry.get("probabilities", {}).items()}
         rows.append(row | {name: wording.value(entry, name) for name in entry["categories"]})
     return to_csv(rows, list(dict.fromkeys(key for row in rows for key in row)))

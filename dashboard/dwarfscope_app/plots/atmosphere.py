@@ -12,7 +12,7 @@ from dwarfscope._util.errors import clipped
 from dwarfscope._util.gases import VMR, formula
 from dwarfscope._util.quantities import estimate
 from dwarfscope.fitting.nodes import about
-from dwarfscope.fitting.results import draws_of, fit_nodes, leaf, retrieved_in
+from dwarfscope.report.results import draws_of, fit_nodes, leaf, retrieved_in
 from dwarfscope_app.plots.marks import areas, axes, between, boxes, dots, line, words
 from dwarfscope_app.plots.overlays import alone
 from dwarfscope_app.plots.palette import GREY, INSTRUMENTS, method_colour

@@ -10,8 +10,8 @@ import pandas as pd
 from dwarfscope._util.constants import Span
 from dwarfscope._util.quantities import label
 from dwarfscope.checks.benchmarks import COMPARED, SEQUENCE, expected, published
-from dwarfscope.physics.classify import TYPES
-from dwarfscope.physics.relations import FILIPPAZZO_SCATTER, type_relation
+from dwarfscope.classification.classify import TYPES
+from dwarfscope.classification.relations import FILIPPAZZO_SCATTER, type_relation
 from dwarfscope_app.plots.marks import areas, axes, bars, between, boxes, dots, padded, tiled
 from dwarfscope_app.plots.palette import ACCENT, GREY, grid_colour
 from dwarfscope_app.plots.style import ink
@@ -62,7 +62,7 @@ def _companion_marks(table: pd.DataFrame, grid: str, parameter: str) -> list[Any
 
 
 def companions(table: pd.DataFrame, grid: str, title: str) -> hv.Layout:
-    """One grid's column of paper 1's Figure 10. `KEY` explains the marks."""
+    """One grid's column of Lueber & Burgasser's (2025) Figure 10. `KEY` explains the marks."""
     plots, names = [], list(expected("teff").index)
     for parameter in COMPARED:
         options: dict[str, Any] = {"height": 170, "margin": 66}

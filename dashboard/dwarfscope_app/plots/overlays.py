@@ -3,32 +3,50 @@
 from dataclasses import dataclass
 
 import holoviews as hv
+import numpy as np
 import xarray as xr
 
 from dwarfscope._util.errors import InputError, clipped
-from dwarfscope._util.quantities import Quantity
+from dwarfscope._util.quantities import Quantity, quantity
 from dwarfscope.fitting.nodes import about
-from dwarfscope.fitting.results import draws_of, fit_nodes, fits_within, labels_of, separate_nodes
-from dwarfscope_app.plots.palette import INSTRUMENTS, grid_colour, method_colour
+from dwarfscope.report.results import (
+    draws_of,
+    fit_nodes,
+    fits_within,
+    labels_of,
+    leaf,
+    separate_nodes,
+)
+from dwarfscope_app.plots.palette import ACCENT, INSTRUMENTS, grid_colour, method_colour
 from dwarfscope_app.plots.posterior import MAX_PARAMETERS, Layer, corner_of, varying
 from dwarfscope_app.plots.style import ink
 
-# No grid's name has a space.
+ADOPTED = "adopted posterior"  # no grid's name has a space
 GRIDS, ALONE, IN_ATMOSPHERE = "all grids", "instruments alone", "atmosphere by instrument"
+_OF_THE_ADOPTED = {name: quantity(name) for name in ("teff", "log_lbol", "mass_mjup")}
+_OF_THE_ADOPTED |= {"log_age": Quantity("log age", "Gyr"), "distance_pc": quantity("distance_pc")}
 
 
 @dataclass(frozen=True)
 class Overlay:
-    """Some results, each with its layer."""
+    """Some results, each with its layer; and the ``adopted`` posterior, to lie over them."""
 
     key: str  # one of those, or a grid's name
     title: str
     results: list[xr.DataTree]
     layers: list[Layer]
+    adopted: Layer | None = None
+
+    @property
+    def shown(self) -> list[Layer]:
+        """Every layer, from the bottom up."""
+        return [*self.layers, *filter(None, [self.adopted])]
 
     @property
     def names(self) -> list[str]:
         """The parameters that get a row and a column. Grids show those that they share."""
+        if not self.results:
+            return varying(self.shown)
         names = varying(self.layers, about(self.results[0])["tied"])
         shared = [n for n in names if sum(n in layer.draws for layer in self.layers) > 1]
         names = shared if self.key == GRIDS and shared else names
@@ -37,11 +55,11 @@ class Overlay:
     @property
     def labels(self) -> dict[str, Quantity]:
         """What the parameters are called."""
-        return labels_of(*self.results)
+        return labels_of(*self.results) or _OF_THE_ADOPTED
 
     def corner(self) -> hv.Overlay:
         """Its corner plot."""
-        return corner_of(self.names, self.layers, self.labels)
+        return corner_of(self.names, self.shown, self.labels)
 
 
 def _layer(label: str, colour: str, result: xr.DataTree, *, is_rough: bool = False) -> Layer:
@@ -63,13 +81,25 @@ def alone(fit: xr.DataTree) -> list[tuple[str, str, xr.DataTree]]:
     ]
 
 
+def _adopted(fit: xr.DataTree) -> Layer | None:
+    """The layer of the adopted values; None if there are none, or they are no posterior."""
+    if "adopted" not in fit.children or "probabilities" not in about(leaf(fit, "adopted")):
+        return None
+    return Layer("Adopted", ink(), {str(n): v.values for n, v in leaf(fit, "adopted").items()})
+
+
 def overlays(fit: xr.DataTree) -> list[Overlay]:
-    """Every overlay that a fit has, the most telling first: any atmosphere's, then the grids'."""
-    return [overlay for each in reversed(fits_within(fit)) for overlay in _overlays(each)]
+    """Every overlay that a fit has: any atmosphere's, the grids', and the adopted values' own."""
+    found = [overlay for each in reversed(fits_within(fit)) for overlay in _overlays(each)]
+    if adopted := _adopted(fit):
+        draws = {**adopted.draws, "log_age": np.log10(adopted.draws["age_gyr"])}
+        layer = Layer("Adopted", ACCENT, {n: draws[n] for n in _OF_THE_ADOPTED if n in draws})
+        found.append(Overlay(ADOPTED, "The adopted posterior", [], [], layer))
+    return found
 
 
 def _overlays(fit: xr.DataTree) -> list[Overlay]:
-    found, ranked = [], fit_nodes(fit, ranked=True)
+    found, ranked, adopted = [], fit_nodes(fit, ranked=True), _adopted(fit)
     grids = {about(result)["grid"]: about(result)["title"] for result in ranked}
     if parts := alone(fit):
         grid = about(parts[0][2])["grid"]
@@ -90,22 +120,23 @@ def _overlays(fit: xr.DataTree) -> list[Overlay]:
             _layer(title, grid_colour(grid), result)
             for (grid, title), result in zip(grids.items(), ranked, strict=True)
         ]
-        found.append(Overlay(GRIDS, "All grids", ranked, layers))
+        found.append(Overlay(GRIDS, "All grids", ranked, layers, adopted))
     for grid, title in grids.items():
         own = [result for result in fit_nodes(fit) if about(result)["grid"] == grid]
-        found.append(Overlay(grid, f"{title}, by method", own, list(map(layer_of, own))))
+        found.append(Overlay(grid, f"{title}, by method", own, list(map(layer_of, own)), adopted))
     return found
 
 
 def corner(fit: xr.DataTree, grid: str | None = None) -> hv.Overlay:
     """The corner plot of one grid, by default the best, with every method overlaid.
 
-    ``all grids`` overlays each grid's most thorough posterior, and ``instruments alone`` those of
-    a fit with ``separate``. A fit with an atmosphere has ``atmosphere`` and ``atmosphere by
-    instrument`` too.
+    The adopted posterior lies over it. ``all grids`` overlays each grid's most thorough posterior,
+    and ``instruments alone`` those of a fit with ``separate``. ``adopted posterior`` is that one
+    alone, with mass, age and distance. A fit with an atmosphere has ``atmosphere`` and
+    ``atmosphere by instrument`` too.
     """
     known = {overlay.key: overlay for overlay in overlays(fit)}
-    grid = grid or about(fit_nodes(fit, ranked=True)[0])["grid"]
+    grid = grid or next((about(best)["grid"] for best in fit_nodes(fit, ranked=True)), ADOPTED)
     if grid not in known:
         raise InputError(f"The fit has no result for {grid}. Choose from: {', '.join(known)}.")
     return known[grid].corner()

@@ -5,8 +5,8 @@ import numpy as np
 import xarray as xr
 
 from dwarfscope.fitting.nodes import about
-from dwarfscope.fitting.results import leaf
 from dwarfscope.physics.tracks import TRACKS, load_tracks
+from dwarfscope.report.results import leaf
 from dwarfscope_app.plots.marks import areas, axes, between, dots, joined, line, padded, words
 from dwarfscope_app.plots.palette import ACCENT, GREY
 from dwarfscope_app.plots.style import WAVELENGTH, ink

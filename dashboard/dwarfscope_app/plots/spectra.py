@@ -11,8 +11,8 @@ import xarray as xr
 from dwarfscope._util.constants import Array, Span
 from dwarfscope._util.errors import clipped
 from dwarfscope.fitting.nodes import about
-from dwarfscope.fitting.results import fit_nodes, leaf, name_of, observed_of, settings_of
-from dwarfscope.spectra import header
+from dwarfscope.readers import header
+from dwarfscope.report.results import fit_nodes, leaf, name_of, observed_of, settings_of
 from dwarfscope.spectra.schema import inspect, usable
 from dwarfscope_app.plots import curves
 from dwarfscope_app.plots.curves import Scale

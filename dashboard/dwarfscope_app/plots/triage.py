@@ -6,8 +6,8 @@ from bokeh.plotting import figure
 from bokeh.transform import factor_cmap
 
 from dwarfscope._util.quantities import label
-from dwarfscope.physics.classify import TYPES
-from dwarfscope.physics.relations import type_relation
+from dwarfscope.classification.classify import TYPES
+from dwarfscope.classification.relations import type_relation
 from dwarfscope.triage.rows import THUMBNAIL_LEVELS
 from dwarfscope_app.plots.palette import ACCENT, GREY
 from dwarfscope_app.plots.style import canvas

@@ -7,8 +7,9 @@ from typing import Any
 import param
 import xarray as xr
 
-from dwarfscope.fitting import results
 from dwarfscope.opacities import library
+from dwarfscope.report import results
+from dwarfscope.report.summary import summarize
 from dwarfscope_app import plots, wording
 from dwarfscope_app.answer import atmosphere_doubts
 from dwarfscope_app.plots.marks import Plot
@@ -75,7 +76,7 @@ class AtmosphereView(View):
         return [ui.empty((fit and results.no_atmosphere(fit)) or _INVITATION)]
 
     def _retrieved(self, fit: xr.DataTree, own: xr.DataTree) -> list[Any]:
-        summary = results.summarize(fit)
+        summary = summarize(fit)
         flags = ui.tag("div", *map(ui.doubt, atmosphere_doubts(summary)), style="worries")
         head = ui.tag("div", atmosphere_figures(summary), flags, style="box verdict")
         table = ui.table(*wording.atmosphere_table(summary)) + ui.notes(

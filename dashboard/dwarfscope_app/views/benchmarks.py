@@ -70,7 +70,7 @@ class BenchmarksView(View):
         "state.form.grid3",
     )
     def draw(self) -> Sequence[Any]:
-        """The chosen set of objects, on the seated grids."""
+        """The chosen set of objects, on the selected grids."""
         table, titles = self._shown()
         self._show_table()
         self.recipe.disabled = self.which.value == "sequence"

@@ -12,9 +12,9 @@ from dwarfscope.checks.coverage import calibrate, report
 from dwarfscope.checks.evaluate import Trial
 from dwarfscope.checks.lc2st import check_result
 from dwarfscope.checks.report_card import report_card
-from dwarfscope.fitting import results
 from dwarfscope.fitting.nodes import about
 from dwarfscope.methods.registry import METHODS
+from dwarfscope.report import results
 from dwarfscope_app import plots
 from dwarfscope_app.plots import report_card as report_card_plots
 from dwarfscope_app.views.base import View

@@ -1,4 +1,4 @@
-"""Paper 2 made live: train on one grid, test on another."""
+"""The test of Lueber et al. (2023), made live: train on one grid, test on another."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -16,8 +16,8 @@ from dwarfscope._util.progress import Steps, within
 from dwarfscope._util.quantities import symbol
 from dwarfscope.checks import compare
 from dwarfscope.checks.evaluate import Trial, evaluate
-from dwarfscope.fitting import results
 from dwarfscope.grids.choose import NEAR_INFRARED
+from dwarfscope.report import results
 from dwarfscope.spectra.schema import usable
 from dwarfscope_app import plots
 from dwarfscope_app.plots import forest

@@ -13,10 +13,10 @@ from markupsafe import Markup
 from dwarfscope._util.errors import InputError
 from dwarfscope._util.option import MAX_TEXT, check_length, items
 from dwarfscope.fitting import spelling
-from dwarfscope.spectra import photometry_table
-from dwarfscope.spectra.filters import MAX_CURVE_BYTES, read_filter
-from dwarfscope.spectra.options import READING
-from dwarfscope.spectra.photometry import once_each
+from dwarfscope.photometry.points import once_each
+from dwarfscope.readers import photometry_table
+from dwarfscope.readers.filter_curve import MAX_CURVE_BYTES, read_filter
+from dwarfscope.readers.options import READING
 from dwarfscope.spectra.schema import inspect
 from dwarfscope.spectra.table import MAX_BYTES
 from dwarfscope_app import wording

@@ -16,12 +16,12 @@ from dwarfscope._util.constants import Array
 from dwarfscope._util.errors import InputError
 from dwarfscope._util.option import items
 from dwarfscope._util.quantities import ATMOSPHERE, Quantity
-from dwarfscope.fitting import results
 from dwarfscope.fitting.explore import Explorer
 from dwarfscope.fitting.nodes import about
-from dwarfscope.fitting.synthetic import chosen_draws, points_of
 from dwarfscope.models.parameter import Parameter
 from dwarfscope.opacities import library as opacities
+from dwarfscope.report import results
+from dwarfscope.synthetic import chosen_draws, points_of
 from dwarfscope_app import wording
 from dwarfscope_app.plots.explore import Chi2Map, ModelPlot, Pin, ProfilePlot, pin_at
 from dwarfscope_app.plots.palette import OTHERS

@@ -11,9 +11,10 @@ import xarray as xr
 from markupsafe import Markup
 
 from dwarfscope._util.errors import InputError
-from dwarfscope.fitting import results
 from dwarfscope.fitting.nodes import about
 from dwarfscope.fitting.settings import Settings
+from dwarfscope.report import results
+from dwarfscope.report.summary import summarize
 from dwarfscope_app import plots, wording
 from dwarfscope_app.answer import answer
 from dwarfscope_app.plots.marks import Plot
@@ -43,7 +44,8 @@ def loaded_spectrum(view: View) -> Any:
     state, form = view.state, view.state.form
     if not state.sources:
         return ui.empty(
-            "Choose or drop a spectrum in the sidebar, or type photometry in the Data view."
+            "Choose or drop a spectrum in the sidebar, or type photometry in the Data view. A "
+            "known luminosity goes in the advanced settings."
         )
     typed = Settings()
     with suppress(InputError):  # which stands beside its field
@@ -109,9 +111,9 @@ class FitView(View):
     def _show_answer(self) -> None:
         self.answer.show(ui.tag("div", mark_of(self.state), self._said, style="box verdict"))
 
-    @param.depends("state.form.range", "state.form.exclude", "state.form.age", watch=True)
+    @param.depends("state.form.range", "state.form.exclude", watch=True)
     def _follow_the_form(self) -> None:
-        if self.state.fit is None:  # a fit keeps the masks and age that it was made with
+        if self.state.fit is None:  # a fit keeps the masks that it was made with
             self.invalidate()
 
     @param.depends("state.runner.lengthy", watch=True)
@@ -141,13 +143,10 @@ class FitView(View):
             self._show_later("models", work, self.spectrum, lambda model: [ui.figure(model)])
 
     def _invitation(self) -> Markup:
-        age = self.state.form.age or "that of the object's kind"
-        if ":" in age:
-            age = f"{age.replace(':', '-')} Gyr"
         lead = "Press Fit for this object's temperature, and how far to believe it."
         how = (
-            "A random forest fits each grid, and MCMC refines it. With a distance, luminosity "
-            f"and age give radius and mass. Age assumed: {age}."
+            "A random forest and MCMC fit each grid. The adopted values weigh the spectrum's "
+            "shape, its brightness and what you know against real dwarfs and evolutionary tracks."
         )
         return ui.tag("p", lead, style="lead") + ui.tag("p", how, style="muted")
 
@@ -161,14 +160,17 @@ class FitView(View):
             self._said = self._invitation()
             self._show_answer()
             return self._without_models("")
-        found = answer(summary := results.summarize(fit), fit)
+        found = answer(summary := summarize(fit), fit)
         self._said = head(summary, found) + ui.why("adopted")
         self._show_answer()
         above = [ui.row(self.send)] if state.row and fit is state.finished else []
         if state.mystery and fit is state.finished:
             above.append(ui.Html(reveal(state.mystery, summary)))
         if results.voided(fit):
-            return [*above, *self._without_models(ui.notes(found.notes))]
+            shown = self._without_models(ui.notes(found.notes))
+            if summary["adopted"]:  # from a luminosity alone
+                self._show_context(fit, summary)
+            return [*above, *shown]
         ranked = [about(result)["grid"] for result in results.fit_nodes(fit, ranked=True)]
         heading = ui.tag("h2", wording.posteriors_heading(summary)) + ui.why("cards")
         flags = ui.tag("div", *map(ui.doubt, found.flags), style="flags")
@@ -178,8 +180,7 @@ class FitView(View):
         self.spectrum.min_height = _SPECTRUM_HEIGHT
         self._show_spectrum(fit)
         if results.is_finished(fit):
-            lay_out = partial(_laid_out, summary)
-            self._show_later("context", partial(_context, fit), self.context, lay_out)
+            self._show_context(fit, summary)
         return [
             *above,
             self.spectrum,
@@ -188,6 +189,11 @@ class FitView(View):
             self.cards,
             self.context,
         ]
+
+    def _show_context(self, fit: xr.DataTree, summary: dict[str, Any]) -> None:
+        self._show_later(
+            "context", partial(_context, fit), self.context, partial(_laid_out, summary)
+        )
 
     def _without_models(self, notes: str) -> list[Any]:
         self._bare = self.state.sources

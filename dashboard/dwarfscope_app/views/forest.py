@@ -13,9 +13,9 @@ from dwarfscope._util.errors import InputError
 from dwarfscope._util.progress import Progress, Steps, within
 from dwarfscope._util.storage import digest
 from dwarfscope.checks.evaluate import Trial, evaluate
-from dwarfscope.fitting import results
 from dwarfscope.fitting.nodes import about
 from dwarfscope.grids.library import load_grid
+from dwarfscope.report import results
 from dwarfscope_app import plots
 from dwarfscope_app.plots.palette import grid_colour
 from dwarfscope_app.views.base import View

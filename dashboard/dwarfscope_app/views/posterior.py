@@ -1,7 +1,6 @@
 """The corner plot, filling in live; traces; and the models of a selection."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,14 +10,23 @@ import param
 import xarray as xr
 from bokeh.models import ColumnDataSource
 
+from dwarfscope import synthetic
 from dwarfscope._util.constants import Array
 from dwarfscope._util.quantities import estimate, is_nuisance
-from dwarfscope.fitting import results, synthetic
 from dwarfscope.fitting.nodes import about
+from dwarfscope.report import results
 from dwarfscope_app import plots
 from dwarfscope_app.plots import spectra
 from dwarfscope_app.plots.live import LiveCorner, Traces
-from dwarfscope_app.plots.overlays import ALONE, GRIDS, IN_ATMOSPHERE, Overlay, layer_of, overlays
+from dwarfscope_app.plots.overlays import (
+    ADOPTED,
+    ALONE,
+    GRIDS,
+    IN_ATMOSPHERE,
+    Overlay,
+    layer_of,
+    overlays,
+)
 from dwarfscope_app.plots.palette import grid_colour
 from dwarfscope_app.plots.posterior import MAX_PARAMETERS, Layer, varying
 from dwarfscope_app.views.base import View
@@ -104,9 +112,9 @@ class PosteriorView(View):
         self.shown.visible = fit is not None
         if fit is None:
             return [ui.empty("Press Fit, and the corner plot fills in here while MCMC runs.")]
-        if reason := results.voided(fit):
-            return [ui.empty(reason)]
         known = {overlay.key: overlay for overlay in overlays(fit)}
+        if (reason := results.voided(fit)) and ADOPTED not in known:
+            return [ui.empty(reason)]
         asked = self.state.choices.get("overlay")
         ui.offer(self.shown, {each.title: key for key, each in known.items()}, asked)
         overlay = known[self.shown.value]
@@ -114,13 +122,16 @@ class PosteriorView(View):
         chains = [result for result in every if about(result)["method"] in _CHAINS]
         self.zoom.visible = by_method and 0 < len(chains) < len(every)
         if self.zoom.visible and self.zoom.value:
-            overlay = replace(overlay, results=chains[-1:], layers=[layer_of(chains[-1])])
-        self.corner = LiveCorner(overlay.names, overlay.layers, overlay.labels)
+            overlay = Overlay(overlay.key, overlay.title, chains[-1:], [layer_of(chains[-1])])
+        self.corner = LiveCorner(overlay.names, overlay.shown, overlay.labels)
         labels = {name: overlay.labels[name] for name in overlay.names}
+        table = ui.Html(layers_table(overlay.shown, labels), css_classes=["layers"])
+        if overlay.key == ADOPTED:
+            return [ui.figure(self.corner.figure), ui.Html(ui.why("adopted corner")), table]
         traced = chains[0 if overlay.key == GRIDS else -1] if chains else None
         return [
             *self._with_traces(traced, overlay),
-            ui.Html(layers_table(overlay.layers, labels), css_classes=["layers"]),
+            table,
             ui.heading("The models of the selected draws"),
             self._selection_plot(results.fit_of(every[0]), overlay.results),
             *(self._methods(every) if by_method else []),
@@ -158,7 +169,7 @@ class PosteriorView(View):
             work = partial(_models, result, index, unit)
             self.compute(lines.name, work, partial(setattr, lines, "data"))
 
-        for result, layer in zip(shown, self.corner.layers, strict=True):
+        for result, layer in zip(shown, self.corner.layers, strict=False):
             lines = ColumnDataSource({"xs": [], "ys": []}, name=f"selected {layer.label}")
             plot.multi_line(
                 "xs", "ys", source=lines, color=layer.colour, alpha=0.4, level="underlay"

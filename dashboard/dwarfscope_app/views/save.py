@@ -11,8 +11,8 @@ from markupsafe import Markup
 
 from dwarfscope._util.errors import InputError
 from dwarfscope._util.option import items
-from dwarfscope.fitting.results import atmosphere_of
-from dwarfscope.fitting.synthetic import synthetic_magnitudes, why_no_magnitudes
+from dwarfscope.report.results import atmosphere_of
+from dwarfscope.synthetic import synthetic_magnitudes, why_no_magnitudes
 from dwarfscope_app import export, wording
 from dwarfscope_app.export import repeat
 from dwarfscope_app.views.base import View
@@ -31,6 +31,7 @@ _LABELS = (
         "spectrum.svg": "Spectrum (SVG)",
         "corner.pdf": "Corner plot (PDF)",
         "corner.svg": "Corner plot (SVG)",
+        "adopted.pdf": "Adopted posterior (PDF)",
     },
 )
 _OF_AN_ATMOSPHERE = {

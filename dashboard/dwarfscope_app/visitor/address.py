@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from dwarfscope._util.option import MAX_TEXT
-from dwarfscope.spectra.examples import examples
+from dwarfscope.readers.examples import examples
 from dwarfscope_app.visitor.form import DEFAULTS, OF_THE_OBJECT
 from dwarfscope_app.visitor.lessons import LESSONS
 from dwarfscope_app.visitor.record import CHOICES_OF_THE_OBJECT, MYSTERY, NO_SPECTRUM, OWN_DATA

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dwarfscope._util.errors import InputError
 from dwarfscope.fitting.prepare import check_spectra
-from dwarfscope_app.answer import missing_for_radius
+from dwarfscope_app.answer import missing_for_luminosity
 from dwarfscope_app.visitor.record import OWN_DATA, Record
 from dwarfscope_app.visitor.source import Source
 
@@ -76,8 +76,8 @@ class Files(Record):
         else:
             said += self.replace_object(fields, sources=[source], example=OWN_DATA, row=row)
         with suppress(InputError):  # a field's fault already stands beside it
-            if missing := missing_for_radius(self.settings(), self.spectra):
-                said += f" For a radius, give {missing}."
+            if missing := missing_for_luminosity(self.settings(), self.spectra):
+                said += f" For a measured luminosity, give {missing}."
         self.runner.say(said)
         return True
 

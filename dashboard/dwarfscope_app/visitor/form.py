@@ -6,12 +6,12 @@ from typing import Any
 import param
 
 from dwarfscope._util.errors import InputError, clipped
+from dwarfscope._util.measurement import read_measurement
 from dwarfscope._util.option import MAX_TEXT, check_length
 from dwarfscope.fitting import spelling
 from dwarfscope.fitting.settings import OPTIONS, Settings
 from dwarfscope.fitting.spelling import AUTOMATIC
 from dwarfscope.grids.library import default_grids, installed
-from dwarfscope.spectra.measurement import read_measurement
 
 NO_GRID = "none"
 SEATS = ("grid1", "grid2", "grid3")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from dwarfscope._util.errors import InputError
 from dwarfscope.fitting import lookup
+from dwarfscope.report.sentences import of_lookup
 from dwarfscope_app.visitor.form import Form, spelled
 from dwarfscope_app.visitor.state import State
 
@@ -28,4 +29,4 @@ async def look_up(state: State, *, simbad: bool = False) -> None:
     state.param.update(found=dict(after.found), looked_up_as=after.name)
     old = spelled(before)
     state.form.param.update({k: new for k, new in spelled(after).items() if new != old[k]})
-    state.runner.say(lookup.sentence(lookup.record(after) or {}))
+    state.runner.say(of_lookup(lookup.record(after) or {}))

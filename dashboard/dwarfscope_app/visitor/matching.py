@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from dwarfscope.triage.refined import has_refined_result
 from dwarfscope.triage.rows import COLUMNS, Row
 from dwarfscope.triage.table import NUMBERS
-from dwarfscope.triage.targets import Target, has_given_name, lacks_values
+from dwarfscope.triage.targets import Candidate, has_given_name, lacks_values
 
 _RESULT = [name for name in COLUMNS if name not in ("id", "file", "name", "checksum")]
 
@@ -105,13 +105,13 @@ def improves(new: Row, old: Row) -> bool:
     return new.get("status") == "ok" and (gains_name or lacks_values(old, new) or is_refined(new))
 
 
-def only_renames(target: Target, old: Row) -> bool:
+def only_renames(target: Candidate, old: Row) -> bool:
     """Whether a table's row differs in nothing but its name from the one that gave ``old``."""
     names = old.get("name", ""), file_name(old)
     return target.is_named and old["id"] in map(target.id_under, names)
 
 
-def would_lose(target: Target, old: Row) -> bool:
+def would_lose(target: Candidate, old: Row) -> bool:
     """Whether fitting a table's row in place of ``old`` would lose a refinement, value or name."""
     loses_values = not target.options and lacks_values(target.values, old)
     return is_refined(old) or loses_values or (has_given_name(old) and not target.is_named)

@@ -8,7 +8,7 @@ import numpy as np
 from dwarfscope._util.constants import Array
 from dwarfscope._util.random import generator
 from dwarfscope.fitting.explore import Explorer
-from dwarfscope.fitting.synthetic import points_of
+from dwarfscope.synthetic import points_of
 
 _AGE_RATIO = 1.7  # of the ends of the range of ages that the student is given
 _LEAST_DISTANCE = 0.25  # of the grid's range of Teff, between the starting point and the truth

@@ -10,7 +10,7 @@ import xarray as xr
 
 from dwarfscope._util.errors import InputError
 from dwarfscope.fitting.settings import Settings
-from dwarfscope.spectra.catalogue import key_of
+from dwarfscope.readers.catalogue import key_of
 from dwarfscope_app.visitor.allowance import Allowance, Share
 from dwarfscope_app.visitor.form import DEFAULTS, OF_THE_OBJECT, Form
 from dwarfscope_app.visitor.jobs import Runner

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from dwarfscope._util.errors import InputError
-from dwarfscope.fitting.results import settings_of
+from dwarfscope.report.results import settings_of
 from dwarfscope.triage.refined import refined
 from dwarfscope.triage.rows import Row
 from dwarfscope.triage.table import NUMBERS

@@ -7,9 +7,9 @@ from typing import Any
 import xarray as xr
 
 from dwarfscope._util.errors import InputError
-from dwarfscope.spectra.examples import example
-from dwarfscope.spectra.options import READING
-from dwarfscope.spectra.read import read_spectrum
+from dwarfscope.readers.examples import example
+from dwarfscope.readers.options import READING
+from dwarfscope.readers.read import read_spectrum
 from dwarfscope_app.visitor.allowance import Share
 
 WITHOUT_FILE = "This spectrum came without its file. Drop the file to read it another way."

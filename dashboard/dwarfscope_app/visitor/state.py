@@ -9,13 +9,14 @@ from typing import Any
 
 import xarray as xr
 
+from dwarfscope import synthetic
 from dwarfscope._util.errors import InputError
-from dwarfscope.fitting import results, synthetic
-from dwarfscope.fitting.fitfile import load_fit
 from dwarfscope.fitting.pipeline import Update, fit_steps
 from dwarfscope.fitting.settings import Settings
 from dwarfscope.fitting.spelling import AUTOMATIC
-from dwarfscope.spectra.examples import example
+from dwarfscope.readers.examples import example
+from dwarfscope.report import results
+from dwarfscope.saved.fitfile import load_fit
 from dwarfscope_app.visitor.files import Files
 from dwarfscope_app.visitor.form import DEFAULTS, Form, fields_of, spelled
 from dwarfscope_app.visitor.jobs import is_crowded

@@ -9,12 +9,12 @@ from dwarfscope._util.errors import InputError, parsing
 from dwarfscope._util.progress import Steps
 from dwarfscope._util.storage import writing
 from dwarfscope.fitting.settings import Settings
-from dwarfscope.spectra.files import load_bytes
+from dwarfscope.readers.files import load_bytes
 from dwarfscope.triage import output
 from dwarfscope.triage.recognise import is_results, is_run_record, is_table_of_targets
 from dwarfscope.triage.refined import has_refined_result
 from dwarfscope.triage.rows import Row
-from dwarfscope.triage.targets import Target, checksum_of, find_targets, from_bytes, options_of
+from dwarfscope.triage.targets import Candidate, checksum_of, find_targets, from_bytes, options_of
 from dwarfscope_app.visitor import matching, worksheet
 from dwarfscope_app.visitor.allowance import Allowance, Share
 from dwarfscope_app.visitor.form import fields_of
@@ -77,7 +77,7 @@ class Desk:
         self._cached: tuple[str, list[Row]] = ("", [])
 
     @property
-    def waiting(self) -> list[Target]:
+    def waiting(self) -> list[Candidate]:
         """The spectra that this tab is about to fit."""
         return self.queue.waiting
 
@@ -139,13 +139,13 @@ class Desk:
         self._queue_spectra(targets, uploads)
         self._expected -= set(uploads)
 
-    def _hold(self, name: str, data: bytes) -> Target:
+    def _hold(self, name: str, data: bytes) -> Candidate:
         target = from_bytes(name, data)
         held = self._files.get(target.checksum) or (data, self._allowance.take(len(data)))
         self._files[target.checksum] = self._files[target.id] = held
         return target
 
-    def _queue_spectra(self, targets: Sequence[Target], uploads: Sequence[str] = ()) -> None:
+    def _queue_spectra(self, targets: Sequence[Candidate], uploads: Sequence[str] = ()) -> None:
         """Queue files that come without a table, and so have no values to correct a row with."""
         rows, entries = self.rows(), list(map(entry_of, targets))
         known = {key for row in rows for key in (row["id"], matching.by_content(row)) if key}
@@ -221,7 +221,7 @@ class Desk:
             else:
                 self._take_table(targets)
 
-    def _take_table(self, targets: Sequence[Target], replace: Collection[str] = ()) -> None:
+    def _take_table(self, targets: Sequence[Candidate], replace: Collection[str] = ()) -> None:
         entries = list(map(entry_of, targets))
         matches = matching.match(entries, self.rows())
         queued, renamed, protected = [], [], []

@@ -11,7 +11,7 @@ from dwarfscope.fitting.settings import OPTIONS, Settings
 from dwarfscope.triage.refined import has_refined_result
 from dwarfscope.triage.rows import Row, triage_batch
 from dwarfscope.triage.table import NUMBERS
-from dwarfscope.triage.targets import Target, checksum_of
+from dwarfscope.triage.targets import Candidate, checksum_of
 from dwarfscope_app.visitor import sheet_events
 from dwarfscope_app.visitor.form import Form
 from dwarfscope_app.visitor.worksheet import MAX_ROWS, Worksheet
@@ -21,7 +21,7 @@ _NOT_IN_TRIAGE = ("shift", "vsini", "binary", "atmosphere", "cloud")
 _INPUTS = ("id", "file", "name", "checksum", "root", "refined", *NUMBERS)
 
 
-def entry_of(target: Target) -> Row:
+def entry_of(target: Candidate) -> Row:
     """A target as an entry of the queue, which can be stored as JSON."""
     names = "id", "file", "name", "checksum", "notes", "refusal", "options"
     entry = {name: getattr(target, name) for name in names} | target.values
@@ -39,10 +39,10 @@ def in_place_of(old: Row, entry: Row | None = None) -> Row:
     return entry | {"replaces": old["id"], "refinement_seen": _refinement_of(old)}
 
 
-def _target_of(entry: Row, data: bytes | None) -> Target:
+def _target_of(entry: Row, data: bytes | None) -> Candidate:
     """An entry's target, with the reading and the object's values of any refinement."""
     file = entry.get("file", "")
-    target = Target(
+    target = Candidate(
         entry["id"],
         file,
         str(entry.get("name", file)),
@@ -67,7 +67,7 @@ class Queue:
     """Targets in order of arrival. ``data_of`` gives the bytes of an entry's file, if held."""
 
     def __init__(self, data_of: Callable[[Row], bytes | None]) -> None:
-        self.waiting: list[Target] = []
+        self.waiting: list[Candidate] = []
         self.unchanged: list[Row] = []  # failures that left their rows as they were
         self._entries: dict[str, Row] = {}
         self._data_of = data_of
@@ -100,7 +100,9 @@ class Queue:
                 yield Progress(f"{done} of {done + len(self.waiting)} spectra", done / total, rows)
         return done
 
-    def _store(self, sheet: Worksheet, batch: Sequence[Target], rows: Sequence[Row]) -> list[Row]:
+    def _store(
+        self, sheet: Worksheet, batch: Sequence[Candidate], rows: Sequence[Row]
+    ) -> list[Row]:
         """Put results on the sheet, but not over a row that is better or has been removed."""
         entries = [self._entries[target.id] for target in batch]
         replacing = {entry["id"]: entry.get("replaces") or entry["id"] for entry in entries}

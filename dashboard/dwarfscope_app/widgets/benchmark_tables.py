@@ -8,8 +8,8 @@ from markupsafe import Markup
 
 from dwarfscope._util.quantities import label
 from dwarfscope.checks.benchmarks import SEQUENCE, expected
-from dwarfscope.physics.classify import TYPES
-from dwarfscope.physics.relations import FILIPPAZZO_SCATTER, type_relation
+from dwarfscope.classification.classify import TYPES
+from dwarfscope.classification.relations import FILIPPAZZO_SCATTER, type_relation
 from dwarfscope_app.widgets import ui
 from dwarfscope_app.widgets.results import stacked
 

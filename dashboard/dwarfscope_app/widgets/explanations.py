@@ -2,11 +2,16 @@
 
 PLOTS = {
     "adopted": (
-        "With a distance, the observed flux gives the luminosity; like dwarfs and the models tell "
-        "how much lies at other wavelengths. Evolutionary tracks turn luminosity and age into a "
-        "radius, and so into Teff, mass and gravity. This hardly depends on how well a grid fits, "
-        "which is why it comes first. Without a distance, Teff is that of real dwarfs of like "
-        "spectrum and known luminosity, or else the grids'."
+        "These are one posterior. Possible objects are drawn from a mass function and a birth "
+        "rate, placed on evolutionary tracks, and weighted by the shape of the spectrum, the flux "
+        "and parallax, the signs of low gravity, and whatever you gave. They do not come from the "
+        "forest or from MCMC, which fit each grid alone with flat priors, and they hardly depend "
+        "on how well a grid fits. Values in grey are mostly the prior's, until you give an age."
+    ),
+    "adopted corner": (
+        "A brown dwarf cools, so one luminosity may be that of a light young object or a heavy old "
+        "one, and mass and age lie along a ridge. Without a parallax, a brighter object is further "
+        "away. The grids give none of these parameters."
     ),
     "spectrum": (
         "Each line is a grid's median model. The best's band holds 68% of what it predicts, model "
@@ -17,6 +22,7 @@ PLOTS = {
     "cards": (
         "No grid fits within the noise: the reduced χ² is far above 1. By default these intervals "
         "allow for how each grid differs from real dwarfs; the Checks view has its report card. "
+        "The forest and MCMC use flat priors, and neither the age nor the evolutionary tracks. "
         "The evidence is how well a grid predicts the spectrum, averaged over its parameters."
     ),
     "type": (
@@ -32,7 +38,7 @@ PLOTS = {
     "tracks": (
         "Each grey line follows one mass as it cools. Brown dwarfs fade for ever, so one "
         "luminosity may be a young light object or an old heavy one; stars level off. The dots "
-        "are the combinations of age and luminosity that the data allow."
+        "are draws from the adopted posterior."
     ),
     "separate": (
         "Each instrument was fitted alone and its model drawn over all the data. Where a curve "
@@ -64,7 +70,8 @@ PLOTS = {
         "The diagonal shows each parameter alone; the other cells show pairs, with contours around "
         "68% and 95% of the draws. A square marks a posterior too narrow to see. A tilted cloud "
         "means that one parameter can stand in for another. A cloud pressed against a side has "
-        "met the end of the grid. Drag a box over some dots to draw those models."
+        "met the end of the grid. The adopted posterior lies over the grids': it also uses real "
+        "dwarfs, the tracks and any age. Drag a box over some dots to draw those models."
     ),
     "traces": (
         "Each line is one chain. A converged one looks like level noise. R-hat compares the "
@@ -124,7 +131,7 @@ PLOTS = {
         "These companions have known distances and ages, so their parameters follow from "
         "luminosity and evolution (grey). Crosses are the values of Lueber & Burgasser (2025). "
         "The paper's recipe misses by far more than its error bars; the default allows for each "
-        "grid's errors. None of these objects is in the calibration set."
+        "grid's errors. None of these objects is in the calibration sample."
     ),
     "benchmarks adopted": (
         "The reference values also come from luminosity and evolutionary tracks. This shows "
@@ -208,8 +215,8 @@ FLAGS = {
         "losses and units, or give a magnitude that scales this one."
     ),
     "unmeasured": (
-        "The calibration set holds M6-T9 dwarfs at 0.66-2.53 µm. Elsewhere a correlated error is "
-        "fitted to this spectrum. That widens the posterior, but by less than a measurement "
+        "The calibration sample holds M6-T9 dwarfs at 0.66-2.53 µm. Elsewhere a correlated error "
+        "is fitted to this spectrum. That widens the posterior, but by less than a measurement "
         "would: take these error bars as a lower limit."
     ),
     "poor_fit": (
@@ -240,7 +247,17 @@ FLAGS = {
         "A young dwarf has not yet shrunk, and an unresolved pair has two surfaces. Either is "
         "brighter than a field dwarf of its type, without being heavier."
     ),
-    "underluminous": "No dwarf of this type is so faint. The magnitude or the parallax is wrong.",
+    "underluminous": "Such dwarfs are not so faint. The magnitude or the parallax may be wrong.",
+    "band_conflict": (
+        "A mistyped magnitude, a wrong cross-match or a blend does this. The band's error was "
+        "widened until it agrees with the rest, for the grids and for the adopted values."
+    ),
+    "spectra_conflict": "Their shapes differ by far more than two observations of one dwarf do.",
+    "conflict": (
+        "Every factor of the adopted posterior has heavy tails, so one that is far from the rest "
+        "gives way to them. A limit or a fixed value never does."
+    ),
+    "off_tracks": "The evolutionary tracks are not extrapolated.",
     "odd": (
         "The spectrum is further from every model and standard than ordinary dwarfs are. It may "
         "be a galaxy, a subdwarf, a binary or a bad reduction."
@@ -291,6 +308,10 @@ WARNINGS = {
     "unsupported": "too few wavelengths",
     "overluminous": "too bright for its type",
     "underluminous": "too faint for its type",
+    "band_conflict": "a band disagrees",
+    "spectra_conflict": "spectra disagree",
+    "conflict": "values conflict",
+    "off_tracks": "off the tracks",
     "odd": "odd spectrum",
     "f_nu": "may be F_ν",
 }

@@ -25,9 +25,9 @@ def stacked(value: Mapping[str, float]) -> Markup:
     return ui.tag("span", median.replace("-", "−"), errors, style="estimate")
 
 
-def _tile(name: str, value: Markup) -> Markup:
+def _tile(name: str, value: Markup, style: str = "") -> Markup:
     parts = ui.tag("div", label(name)), ui.tag("div", value, style="value")
-    return ui.tag("div", *parts, style=f"figure {name}")
+    return ui.tag("div", *parts, style=f"figure {name} {style}".strip())
 
 
 def _figure(summary: Facts, name: str) -> Markup:
@@ -37,7 +37,7 @@ def _figure(summary: Facts, name: str) -> Markup:
         shares = f"({light['share']:.0%}) or", f"({heavy['share']:.0%})"
         first, second = (ui.tag("span", text, style="aside") for text in shares)
         value = stacked(light) + first + stacked(heavy) + second
-    return _tile(name, value)
+    return _tile(name, value, "prior" * (name in summary["adopted_from"].get("mostly_prior", ())))
 
 
 def head(summary: Facts, found: Answer) -> Markup:

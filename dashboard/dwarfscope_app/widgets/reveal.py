@@ -5,7 +5,7 @@ import math
 from markupsafe import Markup
 
 from dwarfscope._util.quantities import label, quantity, symbol
-from dwarfscope.fitting import sentences
+from dwarfscope.report import sentences
 from dwarfscope_app import wording
 from dwarfscope_app.visitor.mystery import Mystery
 from dwarfscope_app.widgets import ui
@@ -122,8 +122,8 @@ def explain_adopted(mystery: Mystery, summary: Facts) -> str:
         f"{said} It follows from L = 4πR²σT⁴: the error in the luminosity accounts for "
         f"{by_luminosity:+z.0f} K, and that in the radius for {by_radius:+z.0f} K. The radius is "
         f"read from evolutionary tracks at an age of {summary['adopted_from']['age_prior']}, while "
-        f"the true age is {float(truth['age_gyr']):.2g} Gyr. Sets of tracks also disagree with one "
-        "another, and the true radius was drawn from within that spread."
+        f"the true age is {float(truth['age_gyr']):.2g} Gyr. The shape of the spectrum counts "
+        "too, as it would for a real dwarf, and a model's can mislead."
     )
 
 

@@ -13,6 +13,7 @@ from dwarfscope_app.widgets import ui
 from dwarfscope_app.widgets.explanations import WARNINGS
 
 _KINDS = {"intermediate": "young, INT-G", "very_low": "young, VL-G"}  # by gravity class
+DECIMALS = {"teff": 0, "distance_pc": 1, "age_gyr": 2, "p_young": 2, "oddity": 2}
 _UNTYPED = 99  # sorts after every type
 _CODES = ["kind", "gravity_class", "flags", "grid_flags"]  # searched too, as the export has them
 
@@ -50,8 +51,8 @@ def searched(frame: pd.DataFrame, search: str) -> pd.DataFrame:
     words = _words(frame)
     columns = [
         *(frame["name"], frame["label"], frame["spectral_type"], words["kind"]),
-        *(frame["teff"].map("{:.0f}".format, na_action="ignore"), frame["best_grid"]),
-        *(frame["oddity"].map("{:.2f}".format, na_action="ignore"), frame["mark"]),
+        *(frame[n].map(f"{{:.{d}f}}".format, na_action="ignore") for n, d in DECIMALS.items()),
+        *(frame["best_grid"], frame["mark"]),
         *(frame["note"], words["warnings"], words["message"], *(frame[name] for name in _CODES)),
     ]
     cells = zip(*(column.astype(object).fillna("").tolist() for column in columns), strict=True)
@@ -87,7 +88,8 @@ def drawn(frame: pd.DataFrame) -> Drawn:
         "thumbnail": frame["thumbnail"].str[:100].map(thumbnail),
         "spectral_type": [str(type_cell.format(number, name)) for number, name in types],
         "kind": words["kind"].map(kinds),
-        **{name: frame[name] for name in ("teff", "best_grid", "oddity", "mark")},
+        **{name: frame[name] for name in ("teff", "distance_pc", "age_gyr", "p_young")},
+        **{name: frame[name] for name in ("best_grid", "oddity", "mark")},
         "remarks": [remark_cells[parts] for parts in remarks],
     }
     is_odd = FILTERS["Spectrum flagged"](frame)

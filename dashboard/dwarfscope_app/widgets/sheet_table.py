@@ -9,7 +9,7 @@ from bokeh.models import NumberFormatter
 
 from dwarfscope_app.plots.triage import teff_against_type
 from dwarfscope_app.widgets import ui
-from dwarfscope_app.widgets.sheet_cells import Drawn
+from dwarfscope_app.widgets.sheet_cells import DECIMALS, Drawn
 
 _COLUMNS = {  # with their titles and widths
     "name": ("Name", 140),
@@ -17,6 +17,9 @@ _COLUMNS = {  # with their titles and widths
     "spectral_type": ("Type", 58),
     "kind": ("Kind", 80),
     "teff": ("Teff (K)", 72),
+    "distance_pc": ("d (pc)", 58),
+    "age_gyr": ("Age (Gyr)", 78),
+    "p_young": ("P(young)", 76),
     "best_grid": ("Best grid", 86),
     "oddity": ("Oddity", 64),
     "mark": ("Mark", 56),
@@ -43,8 +46,10 @@ class SheetTable:
             widths={name: width for name, (_, width) in _COLUMNS.items()},
             formatters={
                 **{name: {"type": "html"} for name in _MARKUP},
-                "teff": NumberFormatter(format="0", nan_format=""),
-                "oddity": NumberFormatter(format="0.00", nan_format=""),
+                **{
+                    name: NumberFormatter(format=f"{0:.{decimals}f}", nan_format="")
+                    for name, decimals in DECIMALS.items()
+                },
             },
             sortable={name: name != "thumbnail" for name in _COLUMNS},
             show_index=False,

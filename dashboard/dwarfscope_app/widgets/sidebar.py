@@ -13,9 +13,9 @@ from dwarfscope.fitting.spelling import AUTOMATIC
 from dwarfscope.grids import library
 from dwarfscope.methods.registry import METHODS
 from dwarfscope.models.atmosphere import names_atmosphere
-from dwarfscope.spectra import simbad
-from dwarfscope.spectra.examples import examples
-from dwarfscope.spectra.filter_names import bundled_names, system_of
+from dwarfscope.photometry.filter_names import bundled_names, system_of
+from dwarfscope.readers import simbad
+from dwarfscope.readers.examples import examples
 from dwarfscope.spectra.schema import inspect
 from dwarfscope.spectra.table import MAX_BYTES
 from dwarfscope_app import wording
@@ -109,7 +109,7 @@ class Sidebar(pn.viewable.Viewer):
         )
         pn.bind(self._unfold, fold.param.active, watch=True)
         presets = {n.capitalize(): spelling.write_span(a) for n, a in spelling.AGE_PRESETS.items()}
-        ages = pmui.Select(label="Age preset", options={"By its kind": "", **presets}, **ui.FIELD)
+        ages = pmui.Select(label="Age preset", options={"Unknown": "", **presets}, **ui.FIELD)
         kinds = {"Apparent": "apparent", "Absolute": "absolute"}
         kind = pmui.Select(label="Kind", options=kinds, **ui.FIELD)
         magnitude = pmui.TextInput(label="Magnitude", placeholder=MAGNITUDE_EXAMPLE, **ui.FIELD)

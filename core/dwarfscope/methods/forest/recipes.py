@@ -1,4 +1,4 @@
-"""Random forest retrieval, in the default recipe and in that of paper 1."""
+"""Random forest retrieval: what every recipe does, and the default one."""
 
 from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
@@ -9,21 +9,19 @@ import numpy as np
 import xarray as xr
 
 from dwarfscope._util.arrays import CACHED_VALUES
-from dwarfscope._util.cache import CACHE, Arrays, Cache
-from dwarfscope._util.constants import JUPITER_DILUTION, Array
+from dwarfscope._util.cache import CACHE, Arrays, Cache, code_digest
+from dwarfscope._util.constants import Array
 from dwarfscope._util.progress import Progress, Steps, timed
 from dwarfscope._util.storage import digest
+from dwarfscope.calibration.sample import FOLDS
 from dwarfscope.methods.encoding import Encoding
 from dwarfscope.methods.forest import sharpening
 from dwarfscope.methods.forest.halving import grow_halving
-from dwarfscope.methods.forest.trees import Trees, grow, join
-from dwarfscope.methods.simulator import Simulator
-from dwarfscope.models.base import ForwardModel
+from dwarfscope.methods.forest.trees import Trees, join
+from dwarfscope.methods.simulator import TRAINING, Simulator
 from dwarfscope.models.problem import Problem
-from dwarfscope.physics.dwarfs import FOLDS
 from dwarfscope.spectra.observation import Observation
 
-_VERSION = 3  # part of every cache key; raise it when training changes
 DRAWS = 10_240  # which fills the leaves exactly
 TREES = 36
 _ON_NODES = 0.55  # uniform draws seldom reach the faces of a grid, where many models are
@@ -36,11 +34,6 @@ _LEAF, _LEAF_IF_EMPIRICAL = 2, 5  # rows; those with a grid's real errors are no
 # Per bin. Less noise than this is lost in a grid's own error, so one forest serves for all of it.
 _QUIET_SNR, _QUIET_TRAINED = 30.0, 60.0
 _LAGS = (2, 5)  # in bins: the sides of a line, and of a band
-PAPER_TREES = 3000
-ENLARGED_TREES = 200  # an enlarged grid has ten times the rows
-PAPER_F_RANGE = (0.5, 2.0)
-TEST_SHARE = 0.2
-FEWEST_NODES = 10  # so that two are left to test on
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +56,7 @@ class Forest:
     def neighbours(self, features: Array, fold: int | None = None) -> list[tuple[Array, Array]]:
         """For each row of features, the training rows of its posterior and their weights.
 
-        With a ``fold``, only the trees that never saw that part of the calibration set are asked.
+        With a ``fold``, only the trees that never saw that part of the sample are asked.
         """
         leaves = self.leaves(features)
         asked = leaves if fold is None else np.hsplit(leaves, FOLDS)[fold]
@@ -73,7 +66,7 @@ class Forest:
 class Recipe(ABC):
     """How a forest is trained for one grid and one kind of data, and what it is shown."""
 
-    key: str
+    setup: str  # a digest of the grid, the data's coverage and the options
     names: list[str]  # of the columns of ``Forest.points``
     targets: list[str]  # what the trees learn
     wavelength: Array  # where importance is reported
@@ -88,9 +81,14 @@ class Recipe(ABC):
     @abstractmethod
     def _per_wavelength(self, importance: Array) -> Array: ...
 
+    @property
+    def key(self) -> str:
+        """What the forest is cached under."""
+        return f"forest-{code_digest(*TRAINING)}-{self.setup}"
+
     def _arrays(self) -> Steps[Arrays]:
         # Seeded by the set-up alone, so a cached forest is the one that training would give.
-        rng = np.random.default_rng(int(self.key[-12:], 16))
+        rng = np.random.default_rng(int(self.setup[-12:], 16))
         forest, seconds = yield from timed(self._train(rng))
         own = {name: getattr(forest, name) for name in _STORED}
         return {**forest.trees.arrays(), **own, "seconds": np.array(seconds)}
@@ -134,7 +132,7 @@ class DefaultRecipe(Recipe):
             self.snr = tuple(own if own < _QUIET_SNR else _QUIET_TRAINED for own in self.snr)
         self.names = self.targets = self.simulator.model.names
         self.wavelength = self.encoding.wavelength
-        self.key = "forest-" + digest(_VERSION, self.simulator.key, self.snr)
+        self.setup = digest(self.simulator.key, self.snr)
 
     @cached_property
     def _pairs(self) -> Array:
@@ -167,7 +165,7 @@ class DefaultRecipe(Recipe):
         batches = np.array_split(flux, flux.size // CACHED_VALUES + 1)
         return np.vstack([self._from_bins(self.simulator.noisy(b, snr, rng)) for b in batches])
 
-    def _grove(
+    def _fold(
         self, points: Array, flux: Array, fold: int, rng: np.random.Generator
     ) -> tuple[Trees, Array]:
         """The trees that do without one fold, and the projection that gives them their sums."""
@@ -193,10 +191,10 @@ class DefaultRecipe(Recipe):
         points, radius, flux = self.simulator.draw(DRAWS, rng, on_nodes)
         yield Progress("growing trees", 0.1)
         with ThreadPoolExecutor(FOLDS) as pool:
-            grown = pool.map(partial(self._grove, points, flux), range(FOLDS), rng.spawn(FOLDS))
-        groves, projections = zip(*grown, strict=True)
+            grown = pool.map(partial(self._fold, points, flux), range(FOLDS), rng.spawn(FOLDS))
+        folds, projections = zip(*grown, strict=True)
         as_wide = np.ones(len(self.names))
-        forest = Forest(join(groves), points, radius, np.hstack(projections), as_wide)
+        forest = Forest(join(folds), points, radius, np.hstack(projections), as_wide)
         if is_empirical and self.simulator.error.is_measured:  # else real errors may be any size
             forest = replace(forest, narrowing=self._narrowing(forest, rng))
         return forest
@@ -207,100 +205,3 @@ class DefaultRecipe(Recipe):
         for ends in self._pairs:
             np.add.at(result.T, ends, importance[:, bins:-1].T / 2)
         return result
-
-
-class PaperRecipe(Recipe):
-    """3,000 trees on the flux of 80% of the nodes, each scaled by one factor f.
-
-    ``noise`` is δF/F per pixel and ``enlarge`` a step in log g, both as in paper 2.
-    ``split=False`` trains on every node, for when the test set comes from elsewhere.
-    """
-
-    def __init__(
-        self,
-        model: ForwardModel,
-        observation: Observation,
-        *,
-        noise: Array | None = None,
-        enlarge: float = 0.0,
-        split: bool = True,
-    ) -> None:
-        self.model, self.observation = model, observation
-        self.noise, self.enlarge, self.split = noise, enlarge, split
-        self.absolute = observation.absolute and any(part.calibrated for part in observation.parts)
-        self.names = model.names
-        self.targets = [*self.names, "radius_rjup"] if self.absolute else self.names
-        self.wavelength = observation.wavelength[~observation.limit]
-        self.trees = ENLARGED_TREES if enlarge else PAPER_TREES
-        operator = observation.operator(model.wavelength, model.power)
-        self.key = "forest-" + digest(
-            *(_VERSION, "paper", model.key, model.low, model.high, self.trees, self.absolute),
-            *(enlarge, split, noise),
-            *(observation.group, observation.limit, operator.indices, operator.data),
-        )
-
-    def features(self, observation: Observation, flux: Array | None = None) -> Array:
-        """Flux in units that scikit-learn can split on; without a distance, over its mean."""
-        flux = np.atleast_2d(observation.flux if flux is None else flux)[:, ~observation.limit]
-        group, flux = observation.group[~observation.limit], flux / JUPITER_DILUTION
-        for shape_only in np.unique(group)[int(self.absolute) :]:
-            own = group == shape_only
-            flux[:, own] *= 1e6 / np.abs(flux[:, own]).mean(axis=1, keepdims=True)
-        return flux
-
-    def _train(self, rng: np.random.Generator) -> Steps[Forest]:
-        points = enlarged(self.model, self.enlarge)
-        if self.split:
-            points = points[split_rows(len(points))[0]]
-        flux = self.model.bind(self.observation)(points)[0]
-        f = rng.uniform(*PAPER_F_RANGE, len(points)) if self.absolute else np.ones(len(points))
-        flux = flux * (f * JUPITER_DILUTION)[:, None]
-        if self.noise is not None:
-            flux *= 1 + self.noise * rng.normal(size=flux.shape)
-        trees = yield from grow(
-            self.features(self.observation, flux),
-            np.column_stack([points, f]) if self.absolute else points,
-            rng.integers(2**31, size=self.trees),
-            batch=max(min(100_000 // len(points), 100), 4),
-            max_features="sqrt",
-            min_impurity_decrease=0.01,
-        )
-        return Forest(
-            trees,
-            points,
-            np.sqrt(f),
-            np.empty((flux.shape[1], 0)),
-            np.ones(len(self.names)),
-        )
-
-    def _per_wavelength(self, importance: Array) -> Array:
-        return importance
-
-
-def split_rows(count: int) -> tuple[Array, Array]:
-    """The rows for training and for testing, 80:20, the same every time."""
-    order = np.random.default_rng(0).permutation(count)
-    tests = round(TEST_SHARE * count)
-    return np.sort(order[tests:]), np.sort(order[:tests])
-
-
-def enlarged(model: ForwardModel, step: float = 0.0) -> Array:
-    """A model's nodes, with more interpolated every ``step`` in log g."""
-    points = model.nodes
-    if step and "logg" in model.names:
-        axis = model.names.index("logg")
-        gravities = np.arange(model.low[axis], model.high[axis] + 1e-6, step)
-        others = np.unique(np.delete(points, axis, axis=1), axis=0)
-        repeated = np.repeat(others, len(gravities), axis=0)
-        points = np.insert(repeated, axis, np.tile(gravities, len(others)), axis=1)
-    if model.contains(points).sum() < FEWEST_NODES:
-        # Limits that fall between nodes hold none; the nodes around them are moved onto them.
-        points = np.unique(model.nodes.clip(model.low, model.high), axis=0)
-    return points[model.contains(points)]
-
-
-def recipe_for(problem: Problem) -> Recipe:
-    """The recipe that a problem names."""
-    if problem.recipe == "paper":
-        return PaperRecipe(problem.model, problem.observation)
-    return DefaultRecipe(problem)

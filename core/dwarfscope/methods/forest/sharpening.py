@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from dwarfscope._util.arrays import quantiles
 from dwarfscope._util.constants import Array
 from dwarfscope.models.base import ForwardModel
 
@@ -40,7 +39,7 @@ def narrowed(model: ForwardModel, points: Array, weights: Array, factors: Array)
     """Draws moved toward their median; but not the tails, nor a category, nor into a hole."""
     factors = np.where([name in model.categories for name in model.names], 1, factors)
     levels = np.array([0.16, 0.5, 0.84])
-    low, middle, high = np.column_stack([quantiles(own, weights, levels) for own in points.T])
+    low, middle, high = np.quantile(points, levels, 0, weights=weights, method="inverted_cdf")
     sigmas = np.abs(points - middle) / (
         np.where(points < middle, middle - low, high - middle) + 1e-9
     )

@@ -39,7 +39,7 @@ class Trees:
         return node
 
     def neighbours(self, leaves: Array) -> tuple[Array, Array]:
-        """The training rows that share these leaves, and their weights (paper 1, equation 5)."""
+        """The training rows that share these leaves, and their weights."""
         first = self.first_member[leaves]
         size = self.first_member[leaves + 1] - first
         index = np.arange(size.sum()) + np.repeat(first - (np.cumsum(size) - size), size)
@@ -84,28 +84,30 @@ def _flatten(estimator: Any, features: Array, sample: Array) -> Trees:
     )
 
 
-def join(groves: Sequence[Trees]) -> Trees:
-    """The trees of several groves, which were trained on the same rows, in their order."""
-    nodes = np.cumsum([0, *(len(grove.feature) for grove in groves)]).tolist()
-    members = np.cumsum([0, *(len(grove.members) for grove in groves)]).tolist()
+def join(folds: Sequence[Trees]) -> Trees:
+    """The trees of several folds, which were trained on the same rows, in their order."""
+    nodes = np.cumsum([0, *(len(fold.feature) for fold in folds)]).tolist()
+    members = np.cumsum([0, *(len(fold.members) for fold in folds)]).tolist()
 
     def joined(name: str, offsets: Sequence[int] | None = None, stop: int | None = None) -> Array:
-        shifts = offsets or [0] * len(groves)
+        shifts = offsets or [0] * len(folds)
         return np.concatenate(
-            [getattr(g, name)[:stop] + k for g, k in zip(groves, shifts, strict=False)]
+            [getattr(g, name)[:stop] + k for g, k in zip(folds, shifts, strict=False)]
         )
 
     return Trees(
         **{name: joined(name, nodes) for name in ("roots", "left", "right")},
         **{name: joined(name) for name in ("feature", "threshold", "members", "depths")},
         first_member=np.r_[joined("first_member", members, -1), members[-1]].astype(np.int32),
-        importance=np.sum([grove.importance for grove in groves], axis=0),
+        importance=np.sum([fold.importance for fold in folds], axis=0),
     )
 
 
 def fit_tree(features: Array, targets: Array, seed: int, **options: Any) -> tuple[Any, Array]:
     """One tree of scikit-learn's, and the rows that it was trained on, with repeats."""
-    from sklearn.tree import DecisionTreeRegressor  # slow to import, and only paper 1 needs it
+    from sklearn.tree import (
+        DecisionTreeRegressor,  # slow to import, and only Lueber & Burgasser (2025) needs it
+    )
 
     rows = len(features)
     sample = np.random.default_rng(seed).integers(rows, size=rows)
@@ -130,9 +132,9 @@ def grow(
         tree, sample = fit_tree(columns, scaled, seed, **options)
         return _flatten(tree, features, sample)
 
-    groves = []
+    folds = []
     for done in range(0, len(seeds), batch):
         yield Progress("growing trees", done / len(seeds))
         with ThreadPoolExecutor(_THREADS) as pool:
-            groves.append(join(list(pool.map(one, seeds[done : done + batch].tolist()))))
-    return join(groves)
+            folds.append(join(list(pool.map(one, seeds[done : done + batch].tolist()))))
+    return join(folds)

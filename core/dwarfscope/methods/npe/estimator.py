@@ -1,4 +1,4 @@
-"""Neural posterior estimation (paper 3) on any simulator. Needs torch and zuko."""
+"""Neural posterior estimation (Vasist et al. (2025)) on any simulator. Needs torch and zuko."""
 
 import threading
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy.special import ndtr, ndtri
 
-from dwarfscope._util.cache import Arrays
+from dwarfscope._util.cache import Arrays, code_digest
 from dwarfscope._util.constants import Array
 from dwarfscope._util.memo import Memo
 from dwarfscope._util.progress import Steps
@@ -15,13 +15,12 @@ from dwarfscope._util.random import log_uniform
 from dwarfscope._util.storage import digest
 from dwarfscope.methods.encoding import Encoding
 from dwarfscope.methods.npe import flow
-from dwarfscope.methods.simulator import Simulator
+from dwarfscope.methods.simulator import TRAINING, Simulator
 from dwarfscope.models.base import CHUNK
-from dwarfscope.models.model_error import fitted_curves
+from dwarfscope.models.errors.kernels import fitted_curves
 from dwarfscope.models.problem import Problem
 from dwarfscope.spectra.observation import Observation
 
-_VERSION = 2  # part of every cache key; raise it when training changes
 BUDGET = flow.Budget()
 _DENSITY = 200  # bins per e-fold of wavelength
 SNR_RANGE = (5.0, 500.0)  # per bin
@@ -42,11 +41,11 @@ class Estimator:
         self.free = np.flatnonzero(self.model.high > self.model.low)
         self.budget, self._pool = BUDGET, Memo()
         self._is_measured = simulator.is_empirical and len(simulator.error.dwarf) > 0
-        self._fold = problem.kin.fold if self._is_measured else None
+        self._fold = problem.match.fold if self._is_measured else None
         snr = self.encoding.snr(*self.encoding.bin(problem.observation))
         self._faint = np.flatnonzero(snr < SNR_RANGE[0]).tolist()
-        self.key = "npe-" + digest(_VERSION, simulator.key, self.budget, self._fold, *self._faint)
-        self.seed = int(self.key[-7:], 16)
+        setup = digest(simulator.key, self.budget, self._fold, *self._faint)
+        self.key, self.seed = f"npe-{code_digest(*TRAINING)}-{setup}", int(setup[-7:], 16)
         self._wiggles = fitted_curves(self.encoding.wavelength).astype(np.float32)
         sizes = [len(channel.bins) for channel in self.encoding.channels]
         with _SEEDING:

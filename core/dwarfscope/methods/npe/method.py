@@ -6,9 +6,10 @@ import numpy as np
 import xarray as xr
 
 from dwarfscope._util.errors import InputError
+from dwarfscope._util.notes import Note
 from dwarfscope._util.progress import Steps
 from dwarfscope.methods.base import Method
-from dwarfscope.methods.result import Flag, Result
+from dwarfscope.methods.result import Result
 from dwarfscope.models.problem import Problem
 
 _DRAWS = 4000
@@ -17,7 +18,7 @@ _LEAST_INSIDE = 0.5  # of the draws; a network that puts more in holes is lost
 
 
 class Npe(Method):
-    """Paper 3's method. Progress carries the loss curves."""
+    """Vasist et al. (2025)'s method. Progress carries the loss curves."""
 
     name, title = "npe", "NPE"
     references = ("npe-wise1738",)
@@ -43,7 +44,7 @@ class Npe(Method):
         result.own_spectra = model.continuous
         result.about["rarity"] = rarity = estimator.rarity(features)
         if rarity > _OUTSIDE or valid.mean() < _LEAST_INSIDE:
-            result.flags.append(Flag("outside_simulations", rarity=rarity))
+            result.flags.append(Note("outside_simulations", rarity=rarity))
         training, validation = estimator.stored["losses"].T[:2]
         result.extras["losses"] = lambda: xr.Dataset(
             {"training": ("epoch", training), "validation": ("epoch", validation)},

@@ -1,0 +1,1 @@
+"""The real dwarfs on which errors and relations are measured."""

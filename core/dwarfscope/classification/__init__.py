@@ -1,0 +1,1 @@
+"""Spectral types, indices, and the kinds of dwarf."""

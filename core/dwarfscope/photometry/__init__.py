@@ -1,0 +1,1 @@
+"""Filters, and magnitudes or fluxes in them."""

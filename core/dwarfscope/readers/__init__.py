@@ -1,0 +1,1 @@
+"""Every form of file, and the names and look-ups of objects."""

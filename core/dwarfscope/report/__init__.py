@@ -1,0 +1,1 @@
+"""A fit as a summary, as sentences and as a table."""

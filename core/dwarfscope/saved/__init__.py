@@ -1,0 +1,1 @@
+"""A fit's file, in its present format and earlier ones."""
