@@ -7,6 +7,7 @@ from .fitting.settings import Settings as Settings
 from .grids.library import list_grids as list_grids
 from .grids.library import load_grid as load_grid
 from .methods.base import Method as Method
+from .methods.forest.importance import band_importance as band_importance
 from .models.base import ForwardModel as ForwardModel
 from .models.effects import Effect as Effect
 from .models.function import FunctionModel as FunctionModel

@@ -64,7 +64,7 @@ class Answer:
 
 def _of_results(summary: Facts) -> Iterator[Doubt]:
     """Each grid's flags. One that several of its methods raise is the most thorough one's."""
-    entries = wording.all_results(summary)
+    entries = wording.shown_results(summary)
     for title in dict.fromkeys(entry["title"] for entry in entries):
         own = [entry for entry in entries if entry["title"] == title]
         main = next((entry for entry in own if entry["method"] == "mcmc"), own[-1])

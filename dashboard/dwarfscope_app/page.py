@@ -1,5 +1,6 @@
 """The page of one visitor: the sidebar, the views, and the URL that mirrors them."""
 
+import threading
 from functools import cache
 
 import panel as pn
@@ -9,6 +10,10 @@ from panel.util import edit_readonly
 from threadpoolctl import threadpool_limits
 
 from dwarfscope._util.errors import InputError
+from dwarfscope._util.progress import finish
+from dwarfscope.fitting.pipeline import fit_steps
+from dwarfscope.fitting.settings import Settings
+from dwarfscope.readers.examples import example
 from dwarfscope_app.plots.style import DARK_PAPER
 from dwarfscope_app.views import GROUPS, VIEWS
 from dwarfscope_app.views.base import View
@@ -16,7 +21,7 @@ from dwarfscope_app.visitor import access, address
 from dwarfscope_app.visitor.form import DEFAULTS
 from dwarfscope_app.visitor.kept import Keeping
 from dwarfscope_app.visitor.record import MYSTERY, OWN_DATA
-from dwarfscope_app.visitor.state import State
+from dwarfscope_app.visitor.state import FIRST_EXAMPLE, State
 from dwarfscope_app.visitor.worksheet import first_format_path
 from dwarfscope_app.widgets import mends, ui
 from dwarfscope_app.widgets.banner import Banner
@@ -65,6 +70,14 @@ _SENDERS_OWN = (
 def _configure() -> None:
     pn.extension("tabulator")
     threadpool_limits(1, "blas")  # the matrices are small, and threads only contend
+
+
+@cache
+def _train_opening_forests() -> None:
+    """Fill the cache while the first visitor reads. An earlier fit shares the training."""
+    opening = example(FIRST_EXAMPLE)
+    settings = Settings(methods=("rfr",), **opening.options)
+    threading.Thread(target=finish, args=[fit_steps(opening.spectrum(), settings)]).start()
 
 
 class Page(param.Parameterized):
@@ -139,6 +152,8 @@ class Page(param.Parameterized):
         self._addressed = state.view
         self._write_address()
         self._let_in(True)
+        if state.example == FIRST_EXAMPLE:
+            _train_opening_forests()
 
     def close(self) -> None:
         """The tab has gone."""

@@ -13,7 +13,7 @@ from dwarfscope.opacities.library import FETCH, installed
 from dwarfscope.photometry.filter_names import system_of
 from dwarfscope.readers.options import READING
 from dwarfscope.report.results import has_signal
-from dwarfscope.report.sentences import best_entry, of_lookup, with_unit
+from dwarfscope.report.sentences import best_entry, has_ranking, of_lookup, with_unit
 
 if TYPE_CHECKING:
     from dwarfscope.grids.schema import Report
@@ -22,6 +22,8 @@ Facts = Mapping[str, Any]
 SYSTEMS = {"vega": "Vega", "ab": "AB"}
 SHAPES = {"f_lambda": "F_λ", "f_nu": "F_ν", "lambda_f_lambda": "λF_λ"}
 SCORES = ("Reduced χ²", "Evidence")
+DERIVED = ("mass_mjup", "log_lbol")  # from a grid's own parameters and the radius
+CHAINS = ("mcmc", "naive", "binary")  # the methods that seek the closest model
 _GRAVITY_SCORES = {None: "", 0: "field", 1: "intermediate", 2: "very low"}
 _MOST_LISTED = 20
 
@@ -94,12 +96,18 @@ def all_results(summary: Facts) -> list[Facts]:
     ]
 
 
+def shown_results(summary: Facts) -> list[Facts]:
+    """`all_results` but those of the grids that are folded away."""
+    return [entry for entry in all_results(summary) if entry["grid"] not in summary["folded"]]
+
+
 def results_table(summary: Facts) -> tuple[list[str], list[list[str]]]:
     """Headings and rows: one row per grid and method."""
-    entries = [entry for entry in all_results(summary) if not entry["retrieved"]]
+    entries = [entry for entry in shown_results(summary) if not entry["retrieved"]]
     names = parameter_names(entries)
     rows = [
-        [e["title"], e["method_title"], *(value(e, n) for n in names), *scores(e)] for e in entries
+        [e["title"], e["method_title"], *(value(e, n) for n in names), *scores(summary, e)]
+        for e in entries
     ]
     return ["Grid", "Method", *(called(summary, n).label for n in names), *SCORES], rows
 
@@ -136,10 +144,17 @@ def atmosphere_table(summary: Facts) -> tuple[list[str], list[list[str]]]:
     return ["", *columns], [*rows, [SCORES[0], *chi2]]
 
 
-def scores(entry: Facts) -> list[str]:
-    """The `SCORES` of one result."""
-    share = "" if entry["weight"] is None else f"{entry['weight']:.0%}"
-    return [f"{entry['chi2_reduced']:.1f}", share]
+def scores(summary: Facts, entry: Facts) -> list[str]:
+    """The `SCORES` of one result. Where no grid fits, a share of the evidence means nothing."""
+    is_ranked = entry["weight"] is not None and has_ranking(summary)
+    return [f"{entry['chi2_reduced']:,.1f}", f"{entry['weight']:.0%}" if is_ranked else ""]
+
+
+def curve_title(entry: Facts) -> str:
+    """What a result's χ² belongs to, from its summary or its facts."""
+    if entry["method"] in CHAINS:
+        return f"{entry['method_title']}: the closest model"
+    return f"{entry['method_title']}: the model of its answer"
 
 
 def posteriors_heading(summary: Facts) -> str:

@@ -30,7 +30,7 @@ def test_from_no_opacities_to_a_retrieval_and_its_sliders(visit, data, home):
         tab.open("Explore")
         tab.choose("Grid", "Free atmosphere")
         tab.wait_for_model("profile")
-        tab.button("Start from the best fit").click()
+        tab.button("Start from the closest model").click()
         tab.link("v_point=atmosphere")
         before = tab.model("profile", "m.data.x[20]")
         tab.page.get_by_role("slider").nth(8).press("End")

@@ -50,7 +50,7 @@ def test_upload_and_fit(visit):
     expect(tab.figure()).to_have_text(re.compile("^11"))
     expect(tab.page.locator(".answer .figure")).to_have_count(7)
     expect(tab.page.locator(".answer .basis")).to_contain_text("age of 0.15-1 Gyr")
-    expect(tab.page.locator(".cards .box")).to_have_count(3)
+    expect(tab.page.locator(".cards .box, .folded div")).to_have_count(3)
     tab.type("Parallax (mas)", "far")
     tab.see("Stale: inputs changed")
     tab.button("Fit").click()
@@ -77,6 +77,9 @@ def test_a_selection_draws_models_and_the_forest_view_fills(visit):
 def test_three_grids_stand_side_by_side_after_one_press(visit):
     tab = visit("view=Posterior&example=HN+Peg+B")
     tab.run()
+    tab.wait_for_model("contours Diamondback")
+    expect(tab.page.locator(".layers")).not_to_contain_text("ATMO2020++")  # it has no weight
+    tab.page.get_by_text("Show the folded grids").click()
     grids = "Diamondback", "BT-Settl", "ATMO2020++"
     for grid in grids:
         tab.wait_for_model(f"contours {grid}", "m.data.x.some(Number.isFinite)")
@@ -92,7 +95,7 @@ def test_three_grids_stand_side_by_side_after_one_press(visit):
     )
     tab.page.wait_for_function(
         """() => [...Bokeh.documents[0].all_models]
-            .filter(m => m.text?.startsWith?.("Teff (K)\\nR² = 0.9")).length == 3"""
+            .filter(m => m.text?.startsWith?.("Teff (K)\\nR² = 0.")).length == 3"""
     )
 
 

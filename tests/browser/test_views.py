@@ -12,7 +12,7 @@ ONE_GRID = "grid2=none&grid3=none"
 def test_explore(visit):
     tab = visit("view=Explore")
     first = tab.titled("Reduced χ²")
-    assert "Radius = 0.7" in first
+    assert 0.7 < float(re.search(r"Radius = ([\d.]+)", first)[1]) < 0.9
     tab.button("Pin this curve").click()
     tab.wait_for_model("pins", "m.data.xs.length == 1")
     tab.click_at("map", 2000, 4.5)
@@ -22,7 +22,7 @@ def test_explore(visit):
     moved = wait_until(lambda: (title := tab.titled("Reduced χ²")) != first and title)
     tab.page.get_by_role("slider").first.press("ArrowLeft")
     wait_until(lambda: tab.titled("Reduced χ²") != moved)
-    tab.button("Start from the best fit").click()
+    tab.button("Start from the closest model").click()
     wait_until(lambda: tab.titled("Reduced χ²") == first)
     tab.choose("Spectrum", "No spectrum")
     tab.choose("Grid", "Lacy & Burrows")
@@ -122,7 +122,9 @@ def test_benchmarks(visit):
         "() => [...Bokeh.documents[0].all_models].some(m => /K RMS over 11/.test(m.text))"
     )
     row = tab.page.locator(".benchmark-table tr", has_text="Gliese 570D")
-    expect(row).to_contain_text(re.compile(r"^Gliese 570D771\+18−18(\d{3,4}\+\d+−\d+){2}$"))
+    expect(row).to_contain_text(
+        re.compile(r"^Gliese 570D771\+18−18\d{3}\+\d+−\d+MCMC\d{3,4}\+\d+−\d+$")
+    )
     tab.choose("Recipe", "Published")  # which outlasts a slow browser's click
     tab.button("Fit them all").click()
     tab.button("Cancel").click()
@@ -171,6 +173,5 @@ def test_npe_trains_live_and_stops_when_its_tab_closes(visit, home, torch):
         (lock,) = (home / "cache").glob("npe-*.lock")
         tab.close()
         with FileLock(lock, timeout=60):  # which the training holds for as long as it runs
-            assert [path.stem.endswith("-paused") for path in (home / "cache").glob("*.npz")] == [
-                True
-            ]
+            stored = (home / "cache").glob("npe-*.npz")
+            assert [path.stem.endswith("-paused") for path in stored] == [True]

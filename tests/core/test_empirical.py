@@ -125,7 +125,7 @@ def test_no_method_judges_an_object_by_its_own_residual(monkeypatch, home):
         recipe = DefaultRecipe(problem)
         forest = finish(recipe._train(np.random.default_rng(0)))
         ((rows, weights),) = forest.neighbours(
-            recipe.features(problem.observation), problem.match.fold
+            recipe.features(recipe.sampled(problem.observation)), problem.match.fold
         )
         teff = relation.predict(problem.observation.parts[0], problem.match).log_teff
         likelihood = Likelihood(problem).log_posterior(problem.model.nodes[:20])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from scipy import signal, stats
+from scipy import signal
 
 import dwarfscope
 from dwarfscope import Settings
@@ -12,7 +12,6 @@ from dwarfscope.calibration.sample import CalibrationMatch, bundled_sample
 from dwarfscope.classification import classify
 from dwarfscope.classification.references import Comparison, references
 from dwarfscope.fitting.prepare import prepare
-from dwarfscope.methods.forest import halving
 from dwarfscope.methods.mcmc.convergence import diagnose
 from dwarfscope.methods.mcmc_method import Mcmc
 from dwarfscope.methods.proposal import Proposal
@@ -66,37 +65,6 @@ def test_a_proposal_draws_from_the_density_that_it_states(kernels):
     inside = (np.abs(draws - [1, 0]) < [0.5, 2.5]).all(axis=1)
     assert np.mean(inside * np.exp(-density)) == pytest.approx(1 / 4, rel=0.02)
     np.testing.assert_allclose(proposal.log_density(draws[inside]), density[inside], atol=1e-6)
-
-
-def test_a_halving_tree_takes_the_feature_that_a_regression_would():
-    rng = np.random.default_rng(0)
-    features = rng.normal(size=(20, 16, 6)).astype("f4")
-    targets = (features[..., :2] + rng.normal(size=(20, 16, 2))).astype("f4")
-
-    def explained(x, y):
-        return sum(stats.linregress(x, column).rvalue ** 2 * column.var() for column in y.T)
-
-    nodes = zip(features, targets, strict=True)
-    slow = [np.argmax([explained(column, y) for column in x.T]) for x, y in nodes]
-    assert halving.best_feature(features, targets).tolist() == slow
-
-
-@pytest.mark.parametrize("rows", [3, 37, 640])
-def test_halving_trees_hold_their_rows_and_explain_what_they_claim(rows):
-    rng = np.random.default_rng(0)
-    features = rng.normal(size=(rows, 8)).astype("f4")
-    targets = features[:, [2, 5]] + 0.1 * rng.normal(size=(rows, 2))
-    trees = halving.grow_halving(features, targets, 6, 5, 0, rng)
-    scaled, reached = 100 * targets / np.ptp(targets, axis=0), trees.leaves(features)
-    drop = np.zeros(2)
-    for own in reached.T:
-        leaves = {n: trees.members[slice(*trees.first_member[[n, n + 1]])] for n in set(own)}
-        assert all((own[members] == leaf).all() for leaf, members in leaves.items())
-        every = np.concatenate(list(leaves.values()))
-        drop += len(every) * scaled[every].var(axis=0)
-        drop -= sum(len(members) * scaled[members].var(axis=0) for members in leaves.values())
-    np.testing.assert_allclose(trees.importance.sum(axis=1), drop, rtol=1e-3)
-    assert rows < 100 or trees.importance.argmax(axis=1).tolist() == [2, 5]
 
 
 @pytest.mark.parametrize("grid", ["diamondback", "btsettl"])

@@ -105,21 +105,22 @@ def test_flat_trees_agree_with_scikit_learn():
         rng.normal(size=(20, 6)).astype("f4"),
     )
     targets = np.column_stack([features[:, 0], features[:, 3] ** 2])
-    options = {"min_samples_leaf": 3}
-    ours = finish(trees.grow(features, targets, np.arange(12), batch=5, **options))
-    scaled = 100 * (targets - targets.min(axis=0)) / np.ptp(targets, axis=0)
-    theirs = [trees.fit_tree(features, scaled, seed, **options) for seed in range(12)]
+    ours, by_group = finish(forest.grow(features, targets, np.arange(12)))
+    theirs = [forest.fit_tree(features, trees.in_percent(targets), seed) for seed in range(12)]
     for leaves, query in zip(ours.leaves(queries), queries, strict=True):
         slow = sum(
             (tree.apply(features) == tree.apply([query])) * np.bincount(rows, minlength=300)
             for tree, rows in theirs
         )
         np.testing.assert_allclose(np.bincount(*ours.neighbours(leaves), 300), slow / slow.sum())
+    drawn = ours.draws(leaves := ours.leaves(queries), 20_000, rng)
+    for rows, reached in zip(drawn, leaves, strict=True):
+        expected = np.bincount(*ours.neighbours(reached), 300)
+        np.testing.assert_allclose(np.bincount(rows, minlength=300) / 20_000, expected, atol=0.015)
     drops = sum(tree.tree_.compute_feature_importances(normalize=False) for tree, _ in theirs)
-    np.testing.assert_allclose(
-        ours.importance.sum(axis=0) / ours.importance.sum(), drops / drops.sum(), rtol=1e-6
-    )
-    assert ours.importance.argmax(axis=1).tolist() == [0, 3]
+    importance = by_group.sum(axis=0)
+    np.testing.assert_allclose(importance.sum(axis=0) / importance.sum(), drops / drops.sum())
+    assert importance.argmax(axis=1).tolist() == [0, 3]
 
 
 def test_the_default_forest_on_nodes_it_has_never_seen(monkeypatch):

@@ -165,7 +165,7 @@ def test_an_overluminous_object_is_young_or_binary_and_not_heavy():
     assert bright["adopted"]["teff"]["median"] < 1.15 * usual["adopted"]["teff"]["median"]
     assert bright["probabilities"]["binary"] > 0.4
     assert bright["adopted"]["mass_mjup"]["median"] < 80
-    assert usual["probabilities"]["binary"] < 0.1
+    assert usual["probabilities"]["binary"] < 0.15  # the prior has a tenth
 
 
 @pytest.mark.parametrize(("abs_j", "code"), [(9.5, "overluminous"), (19, "underluminous")])

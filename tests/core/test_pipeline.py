@@ -287,12 +287,12 @@ def test_data_beyond_the_grid_are_stored_on_the_fitted_scale():
     np.testing.assert_allclose(rest["flux"], wide["flux"].sel(wavelength=rest["wavelength"].values))
 
 
-def test_exploring_a_grid_finds_a_node_and_maps_around_it():
+def test_exploring_a_grid_finds_the_closest_model_and_maps_around_it():
     node = {"teff": 1500, "logg": 5, "mh": 0, "fsed": 3}
     explorer = Explorer("diamondback", [simulate("diamondback", **NEAR, **node, radius_rjup=1.2)])
-    point = explorer.best_node()
+    point = explorer.closest()
     look, chi2 = explorer.at(point), explorer.chi2_map(point, "teff", "logg")
-    assert point.tolist() == list(node.values())
+    assert point == pytest.approx(list(node.values()), rel=0.02, abs=0.1)
     assert (look.chi2_reduced, look.radius_rjup) == pytest.approx((1, 1.2), abs=0.15)
     least = chi2.isel(chi2.argmin(...))
     assert (least["x"].item(), least["y"].item()) == pytest.approx((1500, 5), rel=0.02)

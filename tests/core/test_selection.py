@@ -31,6 +31,8 @@ def selected(spectrum, **options):
     [
         ("M5 standard", ["btsettl"]),
         ("L2 standard", ["diamondback", "btsettl", "burrows2006"]),
+        ("L7 standard", ["diamondback", "btsettl", "burrows2006"]),
+        ("L9 standard", ["diamondback", "btsettl", "burrows2006"]),
         ("T3 standard", ["diamondback", "atmo2020pp", "btsettl"]),
         ("T8 standard", ["atmo2020pp", "btsettl", "cholla"]),
         ("Wolf 1130C", ["atmo2020pp", "btsettl", "cholla"]),
@@ -40,6 +42,11 @@ def test_the_defaults_reach_the_objects_temperature(name, grids):
     names, case = selected(name)
     assert names == list(case.selection.reasons) == grids
     assert "stands in for SAND" in of_note(case.selection.reasons["btsettl"])
+
+
+def test_a_cold_subdwarf_gets_no_grid_that_is_too_warm(data):
+    file = data / "spectra" / "JWST-NIRSPEC-PRISM_Wolf1130C_Burgasser2025.csv"
+    assert "diamondback" not in selected(dwarfscope.read_spectrum(file))[0]
 
 
 def test_what_the_user_chose_stays():

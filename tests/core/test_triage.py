@@ -65,7 +65,7 @@ def test_a_folder_gives_a_row_per_file_like_a_single_fit(folder, tmp_path):
     assert (row["spectral_type"], row["best_grid"]) == ("L5", single["best_grid"])
     assert row["teff"] == pytest.approx(single["adopted"]["teff"]["median"], rel=1e-5)
     chain, teff = single["fits"][0], single["fits"][0]["parameters"]["teff"]
-    assert row["chi2_reduced"] == pytest.approx(chain["chi2_reduced"], rel=0.25)
+    assert row["chi2_reduced"] == pytest.approx(chain["chi2_reduced"], rel=0.01)
     assert abs(row["grid_teff"] - teff["median"]) < 0.2 * (teff["high"] - teff["low"])
 
 
@@ -85,7 +85,7 @@ def test_a_table_saved_by_a_spreadsheet_with_refinement(folder, tmp_path):
     )
     assert table["log_lbol"][0] == pytest.approx(single["adopted"]["log_lbol"]["median"], rel=1e-5)
     chain = single["fits"][1]
-    assert table["chi2_reduced"][0] == pytest.approx(chain["chi2_reduced"], rel=0.5)
+    assert table["chi2_reduced"][0] == pytest.approx(chain["chi2_reduced"], rel=0.01)
     assert table["grid_teff"][0] == pytest.approx(chain["parameters"]["teff"]["median"], rel=0.01)
 
 

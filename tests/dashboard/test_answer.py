@@ -42,7 +42,7 @@ def test_each_doubt_is_said_once_and_the_worst_three_come_first():
     assert [doubt.code for doubt in found.worries[:2]] == ["overluminous", "radius"]
     assert len(found.worries) == 3
     said = " ".join([*found.lines(), *(doubt.text for doubt in found.flags), *found.notes])
-    for words in ("too bright for its type", "5% was assumed", "Diamondback fits best"):
+    for words in ("too bright for its type", "5% was assumed", "is the most probable grid"):
         assert said.count(words) == 1, words
     assert len(set(doubts := [*found.worries, *found.flags])) == len(doubts)
     codes = {flag["code"] for entry in known["fits"] for flag in entry["flag_values"]}

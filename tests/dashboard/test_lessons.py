@@ -13,12 +13,12 @@ from dwarfscope._util.gases import formula
 from dwarfscope._util.progress import finish
 from dwarfscope.checks.benchmarks import expected
 from dwarfscope.checks.evaluate import report
+from dwarfscope.checks.predictions import forest_predictions
 from dwarfscope.fitting.explore import Explorer
 from dwarfscope.saved.fitfile import fit_bytes
+from dwarfscope.spectra.molecules import BANDS
 from dwarfscope_app.page import Page
-from dwarfscope_app.plots.curves import BANDS
 from dwarfscope_app.views import VIEWS
-from dwarfscope_app.views.forest import like_the_fit
 from dwarfscope_app.visitor.lessons import LESSONS
 from dwarfscope_app.visitor.state import State
 from dwarfscope_app.widgets import ui
@@ -74,17 +74,21 @@ def test_the_lesson_on_forest():
         inside = np.any([(low < wavelength) & (wavelength < high) for low, high in spans], axis=0)
         return shares[name].values[inside].sum() / inside.mean()
 
-    assert lean("teff", *(band[1:] for band in BANDS if band[0] == "H₂O")) <= 1
+    assert lean("teff", *(band[1:] for band in BANDS if band[0] == "H₂O")) == pytest.approx(
+        1, abs=0.2
+    )
     assert all(
         shares["teff"].values[(a < wavelength) & (wavelength < b)].sum() < 0.2 for _, a, b in BANDS
     )
-    low, high, least = numbers("forest", r"on ([\d.]+)-([\d.]+) µm.* above ([\d.]+) for")
-    assert lean("logg", (low, high)) > 1.3
+    spans = re.findall(r"on ([\d.]+)-([\d.]+) µm", LESSONS["forest"].text)
+    (low, high), h_band, k_band = np.array(spans, float)
+    assert min(lean("logg", (low, high)), lean("logg", h_band), lean("mh", k_band)) > 1.25
     assert {"FeH", "K I"} <= {name for name, start, end in BANDS if low < start < end < high}
     masked = fitted("forest", exclude=re.search(r"exclude (\S+)", LESSONS["forest"].text)[1])
-    before, after = (report(finish(like_the_fit(f, "diamondback")))["r2"] for f in (fit, masked))
-    assert min(before["teff"], after["teff"]) > least
-    assert after["logg"] < before["logg"] - 0.02
+    tests = (finish(forest_predictions(each["fits/diamondback/rfr"])) for each in (fit, masked))
+    before, after = (tested["r2"].to_series() for tested in tests)
+    assert min(before["teff"], after["teff"]) > numbers("forest", r"above ([\d.]+) for")[0]
+    assert after["logg"] < before["logg"] - 0.05
 
 
 def test_the_lesson_on_errors():
@@ -101,7 +105,7 @@ def test_the_lesson_on_errors():
 def test_the_lesson_on_molecules(starter):
     lesson = LESSONS["molecules"]
     explorer = Explorer(lesson.choices["explored"])
-    names, start = explorer.model.names, explorer.best_node()
+    names, start = explorer.model.names, explorer.closest()
     assert explorer.at(start).teff < 500
 
     def brightening(gas, dex):

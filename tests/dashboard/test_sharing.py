@@ -153,7 +153,7 @@ def test_reads_take_turns_on_a_few_threads():
 @pytest.mark.parametrize(
     ("view", "heavy"),
     [
-        ("Explore", "dwarfscope.fitting.explore.Explorer.best_node"),
+        ("Explore", "dwarfscope.fitting.explore.Explorer.__init__"),
         ("Explore", "dwarfscope.fitting.explore.Explorer.chi2_map"),
         ("Save", "dwarfscope.synthetic.draw_spectra"),
         ("Grids", "dwarfscope.grids.library.fetchable"),
@@ -163,7 +163,7 @@ def test_reads_take_turns_on_a_few_threads():
 def test_heavy_work_is_off_the_loop(view, heavy, benchmark_fit, monkeypatch):
     threads = []
 
-    def note_the_thread(*arguments):
+    def note_the_thread(*arguments, **options):
         threads.append(threading.current_thread())
         raise InputError("That is enough.")
 

@@ -14,7 +14,7 @@ from dwarfscope.saved.fitfile import fit_bytes
 from dwarfscope_app import cli, export
 from dwarfscope_app.page import Page
 from dwarfscope_app.views import VIEWS
-from dwarfscope_app.views.forest import like_the_fit
+from dwarfscope_app.views.forest import noise_free
 from dwarfscope_app.visitor import access, address
 from dwarfscope_app.visitor.form import FIELDS, Form, spelled
 from dwarfscope_app.visitor.lookup import look_up
@@ -230,7 +230,7 @@ def test_photometry_alone_is_private_stays_stale_through_a_reload_and_has_no_for
     assert not re.search("2MASS|parallax", search)
     assert (state.form.parallax, state.stale) == ("100+-1", True)
     with pytest.raises(InputError, match="only photometry"):
-        finish(like_the_fit(state.fit, "btsettl"))
+        finish(noise_free(state.fit, "btsettl"))
 
 
 def test_a_link_made_in_a_lesson_opens_the_view_that_it_was_made_in():

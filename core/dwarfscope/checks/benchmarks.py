@@ -45,14 +45,21 @@ def expected(parameter: str) -> pd.DataFrame:
     return pd.DataFrame({"value": table[parameter], "error": table[error]})
 
 
-def _rows(name: str, summary: Mapping[str, Any]) -> list[list[Any]]:
+def expected_of(name: str) -> dict[str, tuple[float, float]]:
+    """The `expected` values of one object, with their errors; none if it is not a benchmark."""
+    tables = {parameter: expected(parameter).dropna() for parameter in COMPARED}
+    return {key: tuple(table.loc[name]) for key, table in tables.items() if name in table.index}
+
+
+def estimates(name: str, summary: Mapping[str, Any]) -> pd.DataFrame:
+    """One object's estimates, adopted and of each grid and method, one in a row."""
     rows = []
     for entry in (*summary["fits"], {"method": "adopted", "parameters": summary["adopted"]}):
         whose = name, entry.get("grid", ""), entry.get("title", ""), entry["method"]
         for parameter, value in entry["parameters"].items():
             numbers = value["median"], value["low"], value["high"], entry.get("chi2_reduced")
             rows.append([*whose, parameter, *numbers])
-    return rows
+    return pd.DataFrame(rows, columns=_COLUMNS)
 
 
 def survey(names: Sequence[str], settings: Settings) -> Steps[pd.DataFrame]:
@@ -60,14 +67,14 @@ def survey(names: Sequence[str], settings: Settings) -> Steps[pd.DataFrame]:
 
     After each spectrum, the progress state carries the table so far.
     """
-    rows: list[list[Any]] = []
+    tables = []
     for i, name in enumerate(names):
         own = replace(settings, **example(name).options)
         steps = fit_steps([example(name).spectrum()], own, interim=False)
         fit = yield from within(steps, i / len(names), (i + 1) / len(names), f"{name}: ")
-        rows += _rows(name, summarize(fit))
-        yield Progress(name, (i + 1) / len(names), pd.DataFrame(rows, columns=_COLUMNS))
-    return pd.DataFrame(rows, columns=_COLUMNS)
+        tables.append(estimates(name, summarize(fit)))
+        yield Progress(name, (i + 1) / len(names), pd.concat(tables, ignore_index=True))
+    return pd.concat(tables, ignore_index=True)
 
 
 def companions(grids: Sequence[str], recipe: str = "default") -> Steps[pd.DataFrame]:

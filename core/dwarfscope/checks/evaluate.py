@@ -1,4 +1,4 @@
-"""Real versus predicted: test a forest on models that it has never seen."""
+"""Models against models: train a forest on one grid, and test it on models it has never seen."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,10 +13,11 @@ from dwarfscope._util.progress import Progress, Steps, within
 from dwarfscope._util.quantities import symbol
 from dwarfscope._util.random import log_uniform
 from dwarfscope.calibration.sample import CalibrationMatch, bundled_sample
+from dwarfscope.checks.predictions import Predictor
 from dwarfscope.fitting.settings import Settings
 from dwarfscope.grids.choose import NEAR_INFRARED, grid_for
 from dwarfscope.grids.library import LIBRARY
-from dwarfscope.methods.forest.recipes import DefaultRecipe, Forest, Recipe
+from dwarfscope.methods.forest.recipes import DefaultRecipe, Recipe
 from dwarfscope.methods.published.forest import (
     FEWEST_NODES,
     PAPER_F_RANGE,
@@ -35,7 +36,6 @@ from dwarfscope.spectra.schema import selected
 ENLARGEMENT_STEP = 0.05  # in log g, as in Lueber et al. (2023)
 _SHARED = ("teff", "logg", "mh", "co", "alpha", "logkzz", "fsed")
 _MAX_TESTS = 2000
-_BATCHES = 20  # so that the training models are never all in memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,39 +119,13 @@ def _observation(models: Sequence[GridModel], trial: Trial) -> tuple[Observation
     return Observation([replace(part, error=error)], trial.absolute), noise
 
 
-def _predict(
-    recipe: Recipe, forest: Forest, model: GridModel, observation: Observation, flux: Array
-) -> dict[str, Array]:
-    """The mean of each parameter for some spectra (test, pixel), and the radius."""
-    found = forest.neighbours(recipe.features(observation, flux))
-    means = np.array([weights @ forest.points[rows] for rows, weights in found])
-    predicted = dict(zip(recipe.names, means.T, strict=True))
-    if isinstance(recipe, PaperRecipe):
-        radius = np.sqrt([weights @ forest.radius[rows] ** 2 for rows, weights in found])
-    else:
-        # As in a fit, it scales the posterior's models to the data. A cold model's flux falls so
-        # steeply with Teff that they are averaged in the logarithm.
-        batches = np.array_split(forest.points, _BATCHES)
-        predict = model.bind(observation)
-        levels = np.log(np.concatenate([predict(points)[0].mean(axis=1) for points in batches]))
-        level = np.exp([weights @ levels[rows] for rows, weights in found])
-        radius = np.sqrt(np.abs(flux.mean(axis=1)) / (level * JUPITER_DILUTION))
-        radius = radius.clip(*RADIUS_PRIOR)  # as every other prediction lies in the trained range
-    return {"radius_rjup": radius, **predicted}
-
-
-def r_squared(real: Array, predicted: Array) -> float:
-    """The coefficient of determination (Lueber & Burgasser 2025, equation 8)."""
-    return float(1 - np.sum((real - predicted) ** 2) / np.sum((real - real.mean()) ** 2))
-
-
 def evaluate(
     grid: str, test_grid: str | None = None, trial: Trial | None = None
 ) -> Steps[xr.DataTree]:
     """Train on one grid; test on the fifth of its nodes that were kept out, or on another grid.
 
-    The result holds ``real`` and ``predicted`` on (parameter, test), ``r2``, the trees'
-    ``depth``, and an ``importance`` node.
+    The result holds the variables of `Predictor.table`, the trees' ``depth``, and an
+    ``importance`` node.
     """
     trial = trial or Trial()
     yield Progress("preparing the grids")
@@ -189,29 +163,16 @@ def evaluate(
     flux = flux * (radius**2 * JUPITER_DILUTION)[:, None]
     if noise is not None:
         flux *= 1 + noise * rng.normal(size=flux.shape)
-    predicted = _predict(recipe, forest, learned, observation, flux)
     real |= {"radius_rjup": radius} if trial.absolute else {}
-    kinds = {*train.categories, *test.categories}
-    names = [n for n in real if n in predicted and n not in kinds and np.ptp(real[n]) > 0]
-
-    def on_tests(values: Mapping[str, Array]) -> tuple[tuple[str, str], Array]:
-        return ("parameter", "test"), np.reshape([values[n] for n in names], (-1, len(points)))
-
-    table = xr.Dataset(
-        {
-            "real": on_tests(real),
-            "predicted": on_tests(predicted),
-            "r2": ("parameter", [r_squared(real[n], predicted[n]) for n in names]),
-            "depth": ("tree", forest.trees.depths),
-        },
-        coords={"parameter": names},
-        attrs={
-            "train": train.title,
-            "test": test.title,
-            "grid": grid,
-            "train_seconds": forest.seconds,
-        },
-    )
+    real = {name: values for name, values in real.items() if name not in test.categories}
+    table = Predictor(recipe, forest, learned).table(real, recipe.sampled(observation, flux))
+    table["depth"] = "tree", forest.trees.depths
+    table.attrs = {
+        "train": train.title,
+        "test": test.title,
+        "grid": grid,
+        "train_seconds": forest.seconds,
+    }
     return xr.DataTree.from_dict({"/": table, "importance": recipe.importance(forest)})
 
 

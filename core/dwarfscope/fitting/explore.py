@@ -10,6 +10,7 @@ from dwarfscope._util.constants import JUPITER_DILUTION, Array
 from dwarfscope._util.progress import finish
 from dwarfscope.fitting.prepare import prepare
 from dwarfscope.fitting.settings import Settings
+from dwarfscope.methods.closest import closest_row
 from dwarfscope.models.atmosphere import Atmosphere, atmosphere, names_atmosphere
 from dwarfscope.models.grid import whole_grid
 from dwarfscope.models.likelihood import Likelihood
@@ -31,19 +32,28 @@ class Look:
 
 
 class Explorer:
-    """One whole grid or the atmosphere, and any data. Without data, a Jupiter radius at 10 pc."""
+    """One whole grid or the atmosphere, and any data. Without data, a Jupiter radius at 10 pc.
+
+    If the grid is ``among`` those of a fit, the data are on that fit's pixels, and so χ² is its χ².
+    """
 
     def __init__(
-        self, grid: str, spectra: Sequence[xr.Dataset] = (), settings: Settings | None = None
+        self,
+        grid: str,
+        spectra: Sequence[xr.Dataset] = (),
+        settings: Settings | None = None,
+        among: Sequence[str] = (),
     ) -> None:
         kept = {name: getattr(settings or Settings(), name) for name in _OF_THE_DATA}
         free = finish(atmosphere()) if names_atmosphere(grid) else None
-        settings = Settings(grids=(free or grid,), **kept)
+        settings = Settings(grids=tuple(among) if grid in among else (free or grid,), **kept)
         self.likelihood = None
         if spectra or settings.photometry:
             target = prepare(spectra, settings)
-            self.model, self.wavelength = target.models[0], target.observation.wavelength
-            self.likelihood = Likelihood(target.problem(self.model), plain=True)
+            self.model = target.models[among.index(grid) if grid in among else 0]
+            data = target.sharper.get(self.model.name, target.observation)
+            self.wavelength, problem = data.wavelength, target.problem(self.model)
+            self.likelihood = Likelihood(replace(problem, observation=data), plain=True)
         else:
             self.model = free or whole_grid(grid, settings.range)
             self.wavelength = self.model.wavelength
@@ -54,15 +64,15 @@ class Explorer:
         chi2 = np.concatenate(
             [self.likelihood.solve(points[i : i + 256]).chi2 for i in range(0, len(points), 256)]
         )
-        freedom = max(self.likelihood.active.sum() - len(self.model.names) - 1, 1)
-        return np.where(self.model.contains(points), chi2 / freedom, np.nan)
+        return np.where(self.model.contains(points), chi2 / self.likelihood.freedom, np.nan)
 
-    def best_node(self) -> Array:
+    def closest(self) -> Array:
         """The model with the least χ²; without data, one in the middle of the grid."""
         points = self.model.nodes
         if self.likelihood is None:
             return self.model.most_central(points)
-        return points[np.nanargmin(self.reduced_chi2(points))]
+        point = closest_row(self.likelihood, points[np.nanargmin(self.reduced_chi2(points))])
+        return self.model.members(point[None])[0][0]  # on any lone sheet of models beside it
 
     def at(self, point: Array) -> Look:
         """The model at a point, scaled to the data."""

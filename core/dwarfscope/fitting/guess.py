@@ -1,7 +1,6 @@
 """An object's Teff before it is fitted, which is enough to choose grids by."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,32 +16,31 @@ from dwarfscope.models.matching import covered
 from dwarfscope.spectra.observation import Observation, Part
 from dwarfscope.spectra.scaling import SCALING_FLOOR, misfit, scaled_to
 
-_MODELS = 400  # of each grid
+_T0 = 19.5  # the earliest type that rounds to it
 _BY_TYPE = 0.1  # beside the relation's scatter: how far grids and types disagree, in ln Teff
-_AS_GOOD, _INDISTINCT = 1.5, 0.05  # times the least misfit, and a misfit, that tell nothing
+_MODELS = 400  # of each grid
 
 
 class Guess(NamedTuple):
-    """The likeliest Teff in K, NaN if there is none; and the range that could be."""
+    """The likeliest Teff in K, NaN if there is none."""
 
     teff: float = np.nan
-    span: Span = (0.0, np.inf)
+    is_cloudy: bool = False  # as an L dwarf is, unless it is metal-poor
+    error: float = 0.0  # in ln Teff, if it is known
 
     def within(self, limits: Span | None) -> "Guess":
         """What is left of it under the user's limits, which win."""
-        if limits is None:
+        if limits is None or limits[0] <= self.teff <= limits[1]:
             return self
-        low, high = np.clip(self.span, *limits).tolist()
-        return Guess(float(np.clip(self.teff, *limits)), (low, high))
+        return Guess(float(np.clip(self.teff, *limits)))
 
 
 def by_type(identity: Identity) -> Guess:
-    """From the relation for the object's kind, over the types that the noise allows."""
+    """From the relation for the object's kind."""
     teff, scatter = teff_of(identity)
-    factor, ends = np.exp(np.hypot(scatter / teff, _BY_TYPE)), [teff]
-    if identity.kind == "dwarf" and not identity.is_y:
-        ends += [teff_of(replace(identity, number=n))[0] for n in identity.as_field.allowed]
-    return Guess(teff, (min(ends) / factor, max(ends) * factor))
+    if identity.kind == "subdwarf":
+        return Guess(teff)
+    return Guess(teff, identity.number < _T0, float(np.hypot(scatter / teff, _BY_TYPE)))
 
 
 def _misfits(bins: Bins, grid: xr.Dataset) -> tuple[Array, Array]:
@@ -71,5 +69,4 @@ def by_models(parts: Sequence[Part], grids: Sequence[xr.Dataset]) -> Guess:
         return Guess()
     bins = Bins(Observation([part.detections for part in shared_parts]))
     teff, found = np.hstack([_misfits(bins, grid) for grid in grids])
-    could = teff[found <= np.hypot(_AS_GOOD * found.min(), _INDISTINCT)]
-    return Guess(float(teff[found.argmin()]), (float(could.min()), float(could.max())))
+    return Guess(float(teff[found.argmin()]))

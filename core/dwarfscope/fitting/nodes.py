@@ -89,15 +89,15 @@ def unfitted(
     return with_units(node.set_coords("wavelength"), fitted["flux"].attrs["units"], keys[1:3])
 
 
-def prediction(curves: xr.Dataset, fitted: xr.Dataset) -> xr.Dataset:
+def prediction(curves: Mapping[str, Array], fitted: xr.Dataset) -> xr.Dataset:
     """A result's curves at the fitted wavelengths, with the band that should hold 68% of new data.
 
     That band is the posterior's own, widened by any fitted model error.
     """
-    low, median, high, sigma = (curves[key].values for key in ("low", "median", "high", "sigma"))
+    low, median, high, sigma = (curves[key] for key in ("low", "median", "high", "sigma"))
     model_error = np.sqrt(np.maximum(sigma**2 - fitted["error"].values ** 2, 0))
     variables = {
-        **curves.variables,
+        **{name: ("pixel", curve) for name, curve in curves.items()},
         "predictive_low": ("pixel", median - np.hypot(median - low, model_error)),
         "predictive_high": ("pixel", median + np.hypot(high - median, model_error)),
     }

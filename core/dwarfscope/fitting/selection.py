@@ -15,10 +15,18 @@ from dwarfscope.fitting.settings import Settings
 from dwarfscope.fitting.spelling import AUTOMATIC
 from dwarfscope.grids import choose
 from dwarfscope.grids.choose import Coverage, Reach, best_sampling, span_of, teffs_of
-from dwarfscope.grids.library import DEFAULT_GRIDS, IMPORTED, Library, checked, families
+from dwarfscope.grids.library import (
+    DEFAULT_GRIDS,
+    IMPORTED,
+    Library,
+    checked,
+    cloud_free_grids,
+    families,
+)
 from dwarfscope.grids.subset import Subset
 from dwarfscope.spectra.observation import Part
 
+_ASTRAY = 1.2  # times the Teff of a type later than T9: warmer models match it only by chance
 _OF_ANY_GRID = {"teff", "logg", "mh"}
 _ENOUGH_TO_GUESS = 0.7  # of the farthest reach: the widest samplings lack the coldest models
 
@@ -72,8 +80,12 @@ class _Selector:
 
     def first_guess(self, identity: Identity | None) -> Guess:
         is_reddened = self.settings.extinction or self.settings.mentions("av")
-        if self.settings.recipe == "paper" or is_reddened or (identity and identity.impostor):
+        if self.settings.recipe == "paper" or is_reddened:
             return Guess()
+        if identity and identity.impostor:
+            if identity.kind != "subdwarf":
+                return Guess()
+            identity = None  # a cold subdwarf is like no standard, but may be like a model
         if identity and (identity.number <= T9 or identity.is_y):
             return guess.by_type(identity)
         grids = [grid for own in self.options.values() for grid in own]
@@ -81,22 +93,28 @@ class _Selector:
         enough = Reach(farthest.parts, _ENOUGH_TO_GUESS * farthest.width)
         grids = [checked(grid) for grid in grids if self.reach(grid).is_as_far_as(enough)]
         found = guess.by_models(self.parts, grids if farthest.parts else [])
-        if identity and not found.teff < guess.by_type(identity).span[1]:  # the models are astray
+        if identity and not found.teff < _ASTRAY * guess.by_type(identity).teff:
             return guess.by_type(identity)
         return found
 
     def _objection(self, grid: xr.Dataset, first: Guess) -> Note | None:
-        """Why a grid does not suit the object's temperature; None if it does.
+        """Why a grid cannot hold the object; None if it can, or the user has named its parameters.
 
-        One of the usual three need only come near it, or have a parameter that the user has named.
+        The three grids of Lueber & Burgasser (2025) need only come within the guess's error, and
+        are tried on L dwarfs even without clouds, as they were there.
         """
-        low, high = teffs_of(grid)
-        suits = choose.holds((low, high), first.teff)
-        if any(grid.attrs["name"] in names for names in DEFAULT_GRIDS):
-            own = set(grid.attrs["parameters"].split()) - _OF_ANY_GRID
-            is_named = any(self.settings.mentions(name) for name in own)
-            suits = is_named or (low <= first.span[1] and first.span[0] <= high)
-        return None if suits else Note("grid_left_out", teffs=(low, high))
+        name, own = grid.attrs["name"], set(grid.attrs["parameters"].split()) - _OF_ANY_GRID
+        if any(name in names for names in DEFAULT_GRIDS) and any(map(self.settings.mentions, own)):
+            return None
+        is_published, (low, high) = any(name == names[0] for names in DEFAULT_GRIDS), teffs_of(grid)
+        is_near = is_published and low / np.exp(first.error) <= first.teff <= high * np.exp(
+            first.error
+        )
+        if not (is_near or choose.holds((low, high), first.teff)):
+            return Note("grid_left_out", teffs=(low, high))
+        if first.is_cloudy and name in cloud_free_grids() and not is_published:
+            return Note("grid_left_out", cloud_free=True)
+        return None
 
     def _subset(self, grid: xr.Dataset) -> Subset:
         return self.library.subset(grid, self.settings.bounds, self.settings.categories)

@@ -36,25 +36,26 @@ def _result_nodes(
     path: str, result: Result, observed: xr.Dataset, data_flags: Sequence[Note], **more: float
 ) -> Nodes:
     model, (low, median, high) = result.model, result.band
-    curves = {"low": low, "median": median, "high": high, "best": result.best}
+    curves = {"low": low, "median": median, "high": high, "best": result.best.flux}
     curves["sigma"] = result.sigma
     measures = "method", "chi2_reduced", "misfit", "seconds", "ess_min", "rhat_max"
     known = facts(
         grid=model.name,
         **model.facts,
         **{key: getattr(result, key) for key in measures},
-        n_points=len(result.best),
+        n_points=len(median),
+        degrees_of_freedom=result.best.freedom,
+        best_parameters=result.best.parameters,
         converged=bool(result.converged),
         flags=[*result.flags, *data_flags],
         fixed=model.fixed,
         tied=[p.name for p in model.parameters.values() if p.role == "tied"],
         **result.about | more,
     )
-    on_pixels = xr.Dataset({name: ("pixel", curve) for name, curve in curves.items()})
     return {
         path: xr.Dataset(attrs=known),
         f"{path}/posterior": _posterior(result),
-        f"{path}/prediction": nodes.prediction(on_pixels, observed),
+        f"{path}/prediction": nodes.prediction(curves, observed),
         **{f"{path}/{name}": with_units(make()) for name, make in result.extras.items()},
     }
 
@@ -159,6 +160,9 @@ def build_tree(
         weighed = {"weight": verdict.weight(result), "log_evidence": result.evidence.log}
         weighed = {} if result.model.core.is_free_form else weighed
         found |= stored(path(result), result, verdict.flags, **weighed)
+    for result in verdict.ranked if len(verdict.ranked) > 1 else ():
+        if result.evidence.by_wavelength:
+            found[f"{path(result)}/likelihood"] = with_units(result.evidence.by_wavelength())
     for index, result in separate.items():
         found |= stored(f"separate/part_{index + 1}", result, ())
     return xr.DataTree.from_dict(found)

@@ -30,8 +30,14 @@ IMPORTED = "IMPORTED"  # the sampling of a grid that was imported
 @cache
 def families() -> dict[str, dict[str, str]]:
     """Title, citation and bibcode of each published grid."""
-    table = pd.read_csv(ROOT / "families.csv").set_index("name")
+    table = pd.read_csv(ROOT / "families.csv").set_index("name").drop(columns="clouds")
     return {str(name): dict(row) for name, row in table.iterrows()}
+
+
+@cache
+def cloud_free_grids() -> frozenset[str]:
+    """The published grids that have no model with clouds."""
+    return frozenset(pd.read_csv(ROOT / "families.csv").query("clouds == 'no'")["name"])
 
 
 class Download(NamedTuple):

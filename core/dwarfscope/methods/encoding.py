@@ -18,7 +18,7 @@ from dwarfscope.spectra.passband import Filter
 _BLOCKS_PER_EFOLD = 20  # coverage is counted in blocks 5% wide
 _FAINT_BELOW_UM = 0.86  # cool dwarfs are mostly noise blueward of this
 _LOCAL = 0.15  # in ln λ: wider than a molecular band
-_LEAST_COVERED = 0.3  # of a block; the rest is bridged
+_LEAST_COVERED = 0.3  # of a block or a bin; the rest is bridged
 _MIN_BINS = 16
 _BLUR_STEP = 0.025
 _SOFTENING = 0.003  # of the local flux; keeps the logarithm of noise finite
@@ -79,7 +79,7 @@ class Channel:
 
 
 def _bins(wavelength: Array, density: int) -> tuple[Array, int]:
-    """The bins of every block that the spectrum spans and mostly covers."""
+    """The bins that hold data, in every block that the spectrum spans."""
     red = wavelength[wavelength >= _FAINT_BELOW_UM * 0.98]
     wavelength = red if len(red) > len(wavelength) / 2 else wavelength
     for zoom in (1, 2, 4, 8, 16, 32):
@@ -94,7 +94,12 @@ def _bins(wavelength: Array, density: int) -> tuple[Array, int]:
         )
         if len(blocks) * per_block >= _MIN_BINS:
             break
-    return (blocks[:, None] * per_block + np.arange(per_block)).ravel(), density * zoom
+    bins, density = (blocks[:, None] * per_block + np.arange(per_block)).ravel(), density * zoom
+    if not len(bins):
+        return bins, density
+    # Interpolating across an excluded band would show a spectrum that has no such band.
+    covered = resample.binning(wavelength, np.exp(bins / density), np.exp((bins + 1) / density))[1]
+    return bins[covered > _LEAST_COVERED], density
 
 
 def _channel(part: Part, group: int, model: ForwardModel, density: int) -> Channel:

@@ -5,8 +5,10 @@ It needs no method's draws, so a quick fit and a thorough one rank the grids ali
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+import xarray as xr
 from scipy.special import log_ndtr, softmax
 
 from dwarfscope._util.constants import Array
@@ -14,6 +16,7 @@ from dwarfscope._util.errors import InputError
 from dwarfscope._util.progress import Progress, Steps
 from dwarfscope._util.random import resample
 from dwarfscope.methods.proposal import Proposal
+from dwarfscope.models.correlated import Correlated
 from dwarfscope.models.likelihood import Likelihood
 from dwarfscope.models.problem import Problem
 from dwarfscope.physics.tracks import SMALLEST_RADIUS, YOUNGEST_GYR, largest_radius
@@ -41,6 +44,8 @@ class Evidence:
     log: float
     points: Array  # equally likely, on (draw, column)
     measured: float = 0.0  # from 0 to 1: how fully the model's error is measured for these data
+    # Gives `Correlated.by_bin` of the points, with each bin's wavelength. An atmosphere has none.
+    by_wavelength: Callable[[], xr.Dataset] | None = None
 
 
 @dataclass(frozen=True)
@@ -139,6 +144,11 @@ def importance_sample(
     return known[key]
 
 
+def _by_wavelength(correlated: Correlated, points: Array) -> xr.Dataset:
+    wavelength = {"wavelength": ("bin", correlated.bins.wavelength)}
+    return xr.Dataset({"log_likelihood": ("bin", correlated.by_bin(points))}, wavelength)
+
+
 def weigh(problem: Problem, age: float = YOUNGEST_GYR) -> Steps[Evidence]:
     """The evidence of a problem's model, whatever its recipe and error model.
 
@@ -151,4 +161,5 @@ def weigh(problem: Problem, age: float = YOUNGEST_GYR) -> Steps[Evidence]:
     log, rows = yield from importance_sample(likelihood, age)
     points = likelihood.points(rows)
     teff = np.median(problem.model.values(points).get("teff", np.nan))
-    return Evidence(log, points, problem.correlated.measured_at(teff))
+    by_wavelength = partial(_by_wavelength, problem.correlated, points)
+    return Evidence(log, points, problem.correlated.measured_at(teff), by_wavelength)

@@ -25,7 +25,7 @@ class RandomForest(Method):
     """The posterior is the training rows that share the spectrum's leaves."""
 
     name, title = "rfr", "RFR"
-    references = ("lueber2023",)
+    references = ("lueber2023", "scikit-learn")
     rank = 0
 
     def refusal(self, problem: Problem) -> str:
@@ -37,14 +37,14 @@ class RandomForest(Method):
         recipe = recipe_for(problem)
         forest = yield from recipe.train(problem.cache)
         fold = problem.match.fold if problem.is_empirical else None
-        ((rows, weights),) = forest.neighbours(recipe.features(problem.observation), fold)
+        features = recipe.features(recipe.sampled(problem.observation))
+        ((rows, weights),) = forest.neighbours(features, fold)
         points = narrowed(problem.model.learnable, forest.points[rows], weights, forest.narrowing)
         if isinstance(recipe, PaperRecipe) and recipe.absolute:  # it has learned the radius
             radius = forest.radius[rows]
             result = self.conclude(problem, points, weights, count=_PAPER_DRAWS, radius=radius)
         else:
             result = self.conclude(problem, points, weights, count=_DRAWS)
-        if isinstance(recipe, PaperRecipe):
-            result.about["references"] = (*self.references, "scikit-learn")
+        result.about["forest"] = recipe.key
         result.extras["importance"] = partial(recipe.importance, forest)
         return result

@@ -84,7 +84,7 @@ class Mcmc(Method):
         if problem.model.core.is_free_form:
             sampler = sample_by_ensemble
         chain = yield from relayed(sampler(likelihood, rng), by_name)
-        result = collect(likelihood, chain.points, rng, best_row=chain.best)
+        result = collect(likelihood, chain.points, rng, best_row=chain.best, seeks_closest=True)
         if sampler is sample_by_ensemble:
             result.about["references"] = _EMCEE, *self.references
         result.ess_min, result.rhat_max, result.converged = chain.ess, chain.rhat, chain.converged

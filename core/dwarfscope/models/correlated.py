@@ -9,13 +9,14 @@ from scipy.special import log_ndtr
 from dwarfscope._util.constants import Array, Span
 from dwarfscope.calibration.sample import CalibrationMatch
 from dwarfscope.models.bins import Binned, fitted_points
-from dwarfscope.models.errors.amplitudes import shares
+from dwarfscope.models.errors.amplitudes import OneAmplitude, shares
 from dwarfscope.models.errors.empirical import FITTED_RANGE, error_of
 from dwarfscope.models.errors.residuals import FEWEST_DWARFS
 from dwarfscope.spectra.scaling import SCALING_FLOOR, best_scale
 
 _FITTED_STEP = 0.1  # a hundred bins tell its logarithm to about this
 _LIKELIEST = 0.1  # of the nodes: those that show how the parameters change this spectrum
+_NEAREST = 40  # nodes, from which a search for the least χ² may start
 _LIKE_TEFF = 0.2  # in ln Teff
 _POLISH, _TRIALS = (0.8, 0.4, 0.2), 60  # in steps of the parameters, and at each
 _TINY = np.float32(1e-30)
@@ -63,6 +64,8 @@ class Correlated:
         flux, misfit = self._misfit(binned.flux.copy(), binned.valid)
         order = np.argsort(misfit)
         self.closest = self._polished(binned.nodes[order[0]])  # of all points, by least squares
+        chi2 = np.square(flux - self._flux) @ (used / bins.variance)
+        self.nearest_nodes = binned.nodes[np.where(binned.valid, chi2, np.inf).argsort()[:_NEAREST]]
         count = round((span[1] - span[0]) / _FITTED_STEP) + 1
         self._log_amplitudes = np.linspace(*span, count)
         log_prior = -0.5 * ((self._log_amplitudes - prior[0]) / prior[1]) ** 2
@@ -116,6 +119,16 @@ class Correlated:
     def _by_amplitude(self, flux: Array) -> Array:
         """The log likelihood on (amplitude, point)."""
         return self._log_prior + self._compare(flux - self._flux)
+
+    def by_bin(self, points: Array) -> Array:
+        """The log likelihood of each bin given those blueward of it, as a mean over some points.
+
+        They sum to the log likelihood at the likeliest amplitude of the fitted term.
+        """
+        assert isinstance(self._compare, OneAmplitude)
+        flux = self._scaled(points, None)[0]
+        amplitude = self._log_amplitudes[self._by_amplitude(flux).mean(axis=1).argmax()]
+        return self._compare.by_bin(flux - self._flux, amplitude, self.bins.wavelength)
 
     def _scale_variance(self, flux: Array) -> Array:
         """Of the logarithm of the first group's scale: the model's, and the noise's."""

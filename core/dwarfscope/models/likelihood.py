@@ -260,6 +260,18 @@ class Likelihood:
         scales = self._to_data(flux, 1 / (self._variance + SCALING_FLOOR**2), None, rng)
         return Shown(flux, self._chi2(flux, valid), scales)
 
+    def least_squares(self, rows: Array) -> Shown:
+        """Each row's model, at the scale that gives it the least χ² by the file's own errors."""
+        flux, _, valid = self._prepare(self._whole(rows))
+        scales = self._to_data(flux, 1 / self._variance, None, None)
+        return Shown(flux, self._chi2(flux, valid), scales)
+
+    @property
+    def freedom(self) -> int:
+        """The degrees of freedom of χ²: the fitted points, less the parameters and the scales."""
+        fitted = np.count_nonzero(self.physical) + len(self._fitted_groups)
+        return max(int(self.active.sum() - fitted), 1)
+
     def solve(
         self, rows: Array, rng: np.random.Generator | None = None, radius: Array | None = None
     ) -> Solution:

@@ -1,6 +1,7 @@
 """Read a fit's nodes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,19 @@ def fit_nodes(fit: xr.DataTree, *, ranked: bool = False) -> list[xr.DataTree]:
 def settings_of(fit: xr.DataTree) -> Settings:
     """The settings that a fit was made with."""
     return Settings.from_json(fit.attrs["settings"])
+
+
+def settings_for_grids(fit: xr.DataTree) -> Settings:
+    """The settings that fit the same grids again, without any atmosphere or its parameters."""
+    settings, every = replace(settings_of(fit), grids=grids_of(fit)), fit_nodes(fit)
+    if not settings.atmosphere:
+        return settings
+    known = {*labels_of(*every), *(name for result in every for name in about(result)["fixed"])}
+    kept: dict[str, Any] = {
+        key: {name: value for name, value in getattr(settings, key).items() if name in known}
+        for key in ("limits", "fixed", "priors")
+    }
+    return replace(settings, atmosphere=False, cloud=False, **kept)
 
 
 def is_finished(fit: xr.DataTree) -> bool:

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from dwarfscope.readers.catalogue import PARALLAX
 
 Facts = Mapping[str, Any]
 _USUAL_SPEED_KMS = 100.0  # few nearby dwarfs are faster
+_NO_SUCCESS = ("poor_fit", "no_fit", "odd", "not_a_dwarf", "unmatched", "unjoined", "f_nu")
 NO_TEFF = "No temperature can be adopted."
 _UNITS_IN_SENTENCES = ("K", "RJup", "MJup", "Gyr", "pc")
 _GRAVITIES = {"intermediate": "intermediate gravity (INT-G)", "very_low": "very low gravity (VL-G)"}
@@ -160,13 +162,35 @@ def of_posterior(summary: Facts) -> list[str]:
     return said
 
 
+def has_ranking(summary: Facts) -> bool:
+    """Whether the shares of the evidence mean anything: of several grids, the first must fit."""
+    best, grids = best_entry(summary), {e["grid"] for e in summary["fits"] if not e["retrieved"]}
+    return best["weight"] is not None and len(grids) > 1 and not _fits_badly(best)
+
+
+def _fits_badly(entry: Facts) -> bool:
+    return any(flag["code"] in _NO_SUCCESS for flag in entry["flag_values"])
+
+
 def of_best(summary: Facts) -> str:
-    """Which grid fits best, and how well."""
+    """Which grid is the most probable by its evidence, and which comes closest by χ²."""
     best = best_entry(summary)
-    score = f"reduced χ² = {best['chi2_reduced']:.1f}"
-    if best["weight"] is not None and len({entry["grid"] for entry in summary["fits"]}) > 1:
-        score = f"{best['weight']:.0%} of the evidence, {score}"
-    return f"{best['title']} fits best ({score})"
+    grids = [entry for entry in summary["fits"] if not entry["retrieved"]]
+    shown = [entry for entry in grids if entry["grid"] not in summary["folded"]]
+    closest = min(shown, key=itemgetter("chi2_reduced"), default=best)
+    title, chi2 = closest["title"], f"reduced χ² = {closest['chi2_reduced']:,.1f}"
+    if _fits_badly(best):
+        return f"No grid fits well ({chi2} for {title})"
+    if len({entry["grid"] for entry in grids}) < 2:
+        return f"{title} fits with {chi2}"
+    if not has_ranking(summary) or summary["recipe"] == "paper":
+        return f"{title} is the closest grid ({chi2})"
+    probable = f"{best['title']} is the most probable grid ({best['weight']:.0%} of the evidence"
+    is_closest_of_all = closest["grid"] == summary["closest_grid"]  # or else a folded one is
+    if closest["grid"] != best["grid"]:
+        how = "the closest" if is_closest_of_all else "closer"
+        return f"{probable}), and {title} is {how} ({chi2})"
+    return f"{probable}) and the closest ({chi2})" if is_closest_of_all else f"{probable}, {chi2})"
 
 
 def _headline(summary: Facts) -> str:
@@ -190,8 +214,11 @@ def of_fit(summary: Facts) -> list[str]:
     if not summary["fits"] and summary["adopted"]:
         found += [f"However, {flag['text']}." for flag in summary["flags"]]
     elif summary["fits"] and "withheld" not in summary["adopted_from"]:
-        doubts = "; ".join(flag["text"] for flag in best_entry(summary)["flag_values"])
-        found.append(f"{of_best(summary)}, but {doubts}." if doubts else f"{of_best(summary)}.")
+        title, flags = itemgetter("title", "flag_values")(best_entry(summary))
+        doubts = "; ".join(flag["text"] for flag in flags)
+        found.append(
+            f"{of_best(summary)}. For {title}, {doubts}." if doubts else f"{of_best(summary)}."
+        )
     if summary["velocity"]:
         found.append(of_velocity(summary["velocity"]))
     if summary["binary"] and summary["adopted"]:

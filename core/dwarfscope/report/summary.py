@@ -1,6 +1,7 @@
 """A fit's numbers and sentences as plain data, which the command prints as JSON."""
 
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from dwarfscope.fitting import lookup
 from dwarfscope.fitting.nodes import about
 from dwarfscope.readers import header
 from dwarfscope.report import sentences
+from dwarfscope.report.folding import folded
 from dwarfscope.report.results import (
     atmosphere_of,
     fit_nodes,
@@ -33,6 +35,7 @@ _FIT_KEYS = (
     *("grid", "title", "method", "method_title", "n_points", "chi2_reduced", "misfit"),
     *("seconds", "ess_min", "rhat_max", "converged", "fixed"),
 )
+_NEWER_KEYS = ("weight", "log_evidence", "best_parameters", "degrees_of_freedom")  # or None
 _AS_PRECISE = 1.5  # times the least error of a velocity
 
 
@@ -47,7 +50,7 @@ def _entry(result: xr.DataTree) -> dict[str, Any]:
         "flags": [f"{flag['code']}: {flag['text']}" for flag in flags],
         "flag_values": flags,
         "retrieved": is_retrieved(facts),
-        **{key: facts.get(key) for key in ("weight", "log_evidence")},  # which older fits lack
+        **{key: facts.get(key) for key in _NEWER_KEYS},
         **{key: {} for key in ("parameters", "categories", "nuisance")},
     }
     for name in labels:
@@ -122,7 +125,8 @@ def summarize(fit: xr.DataTree) -> dict[str, Any]:
     unreported, cautions = how.pop("unreported", ()), list(map(of_note, how.pop("notes")))
     names = [str(name) for name in adopted.data_vars if name not in unreported]
     how |= {"withheld": withheld(fit)} if "withheld" in how else {}
-    best, binary = ranked[0] if ranked else {}, facts["binary"]
+    best, binary, away = ranked[0] if ranked else {}, facts["binary"], folded(fit)
+    shown = [entry for entry in ranked if entry["grid"] not in away]
     summary = {
         "name": name_of(fit),
         "lookup": lookup.record(settings),
@@ -142,12 +146,14 @@ def summarize(fit: xr.DataTree) -> dict[str, Any]:
         "best_grid": best.get("grid"),
         "best_method": best.get("method"),
         "best_grid_flags": best.get("flags", []),
+        "closest_grid": min(ranked, key=itemgetter("chi2_reduced"))["grid"] if ranked else None,
+        "folded": {name: of_note(why) for name, why in away.items()},
         "flags": _flags(facts, {}),
         "adopted": {name: estimate(adopted.variables[name].values) for name in names},
         "mass_solutions": how.pop("mass_solutions", []),
         "probabilities": how.pop("probabilities", None),
         "adopted_from": how,
-        "grid_spread": {} if "withheld" in how else _spread(ranked),
+        "grid_spread": {} if "withheld" in how else _spread(shown),
         "oddity": facts["oddity"],
         "binary": binary and binary | {"statement": of_note(binary["statement"])},
         "fits": list(entries.values()),
@@ -158,6 +164,7 @@ def summarize(fit: xr.DataTree) -> dict[str, Any]:
         "cautions": cautions,
         "assumptions": list(map(of_note, facts.get("assumptions", []))),
         "error_model": "none" if settings.recipe == "paper" else settings.error_model,
+        "recipe": settings.recipe,
         "seed": settings.seed,
         "finished": is_finished(fit),
     }

@@ -38,7 +38,7 @@ def _from_1(fit: xr.DataTree) -> xr.DataTree:
     observed = nodes.observed(found.pop("/observed"), about(best)["scales"])
     for path, dataset in found.items():
         if path.endswith("/prediction"):
-            found[path] = nodes.prediction(dataset, observed)
+            found[path] = nodes.prediction({str(n): v.values for n, v in dataset.items()}, observed)
         elif path.endswith(("/posterior", "/adopted")):
             nodes.with_labels(dataset)
         elif path.endswith("/losses"):

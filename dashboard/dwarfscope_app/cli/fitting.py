@@ -81,6 +81,7 @@ def _report(fit: "xr.DataTree", synthetic: Texts, json: bool) -> None:
     if (table := wording.results_table(summary))[1]:
         say(f"{wording.posteriors_heading(summary)}:")
         print_table(*table)
+        say(*summary["folded"].values())
     if retrieved := wording.retrieved(summary):
         say(f"{retrieved[0]['title']}. Gases are in log volume mixing ratio; limits are at 95%:")
         print_table(*wording.atmosphere_table(summary))

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from functools import partial
 
 import xarray as xr
 
@@ -12,10 +13,10 @@ from dwarfscope_app.plots.marks import Plot
 from dwarfscope_app.plots.overlays import ADOPTED, overlays
 
 
-def _spectrum(fit: xr.DataTree) -> Plot:
+def _spectrum(fit: xr.DataTree, *, best: bool = False) -> Plot:
     if "observed" not in fit.children:
         raise InputError("This fit has no spectrum or photometry to draw.")
-    return plots.fit_spectrum(fit)
+    return plots.fit_spectrum(fit, best=best)
 
 
 def _spectral_type(fit: xr.DataTree) -> Plot:
@@ -31,6 +32,7 @@ def _tracks(fit: xr.DataTree) -> Plot:
 
 
 OF_SOME_FITS: dict[str, Callable[[xr.DataTree], Plot]] = {
+    "closest": partial(_spectrum, best=True),
     "adopted": lambda fit: plots.corner(fit, ADOPTED),
     "type": _spectral_type,
     "tracks": _tracks,

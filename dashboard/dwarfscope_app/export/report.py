@@ -27,6 +27,7 @@ def html(fit: xr.DataTree) -> str:
         has_posterior=bool(summary["probabilities"]),
         posteriors=wording.posteriors_heading(summary),
         table=wording.results_table(summary),
+        folded=summary["folded"].values(),
         readings=[
             (facts["name"], wording.reading(facts), facts["notes"]) for facts in summary["spectra"]
         ],

@@ -5,6 +5,7 @@ from dwarfscope_app.plots.checks import coverage, lc2st, losses
 from dwarfscope_app.plots.forest import importance, real_versus_predicted
 from dwarfscope_app.plots.overlays import corner
 from dwarfscope_app.plots.physics import spectral_type, tracks
+from dwarfscope_app.plots.ranking import gains
 from dwarfscope_app.plots.render import to_bokeh, to_matplotlib
 from dwarfscope_app.plots.spectra import fit_spectrum, spectrum
 
@@ -13,6 +14,7 @@ __all__ = [
     "corner",
     "coverage",
     "fit_spectrum",
+    "gains",
     "importance",
     "lc2st",
     "losses",

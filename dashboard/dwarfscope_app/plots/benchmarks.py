@@ -1,6 +1,6 @@
 """The benchmarks and the L0-T8 sequence, against what is expected and what was published."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import holoviews as hv
@@ -12,7 +12,7 @@ from dwarfscope._util.quantities import label
 from dwarfscope.checks.benchmarks import COMPARED, SEQUENCE, expected, published
 from dwarfscope.classification.classify import TYPES
 from dwarfscope.classification.relations import FILIPPAZZO_SCATTER, type_relation
-from dwarfscope_app.plots.marks import areas, axes, bars, between, boxes, dots, padded, tiled
+from dwarfscope_app.plots.marks import areas, axes, bars, between, boxes, dots, line, padded, tiled
 from dwarfscope_app.plots.palette import ACCENT, GREY, grid_colour
 from dwarfscope_app.plots.style import ink
 
@@ -26,7 +26,9 @@ def _places(rows: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     return np.array([list(names).index(name) for name in rows["name"]], float)
 
 
-def _estimates(x: np.ndarray, rows: pd.DataFrame, colour: str, text: str, marker: str) -> list[Any]:
+def _estimates(
+    x: np.ndarray | float, rows: pd.DataFrame, colour: str, text: str, marker: str
+) -> list[Any]:
     if rows.empty:
         return []
     return [
@@ -78,6 +80,38 @@ def companions(table: pd.DataFrame, grid: str, title: str) -> hv.Layout:
         ylim = _holding(_RANGES[parameter], *(t[t["parameter"] == parameter] for t in shown))
         plots.append(_by_name(marks, names, label(parameter), ylim, **options))
     return tiled(plots, 1)
+
+
+def one_object(
+    table: pd.DataFrame,
+    titles: Mapping[str, str],
+    parameters: Sequence[str],
+    expected: Mapping[str, tuple[float, float]],
+    folded: Collection[str] = (),
+) -> hv.Layout:
+    """A panel for each parameter of one object, with RFR beside MCMC on each grid.
+
+    Grey bands are the ``expected`` values. The ``folded`` grids do not set the axes.
+    """
+    table, plots = table[table["method"].isin([*_METHODS, "adopted"])], []
+    of_grids = table[(table["method"] != "adopted") & ~table["grid"].isin(list(folded))]
+    for parameter in (name for name in parameters if name in set(of_grids["parameter"])):
+        rows, marks, ends = table[table["parameter"] == parameter], [], []
+        if parameter in expected:
+            value, error = expected[parameter]
+            ends = [value - error, value + error]
+            marks.append(boxes(-1, ends[0], len(titles) + 1, ends[1], GREY, alpha=0.35))
+            marks.append(line([-1, len(titles) + 1], value, GREY, width=1))
+        for place, grid in enumerate(titles):
+            for method, (shift, marker) in _METHODS.items():
+                own = rows[(rows["grid"] == grid) & (rows["method"] == method)]
+                marks += _estimates(place + shift, own, grid_colour(grid), "", marker)
+        marks += _estimates(len(titles), rows[rows["method"] == "adopted"], ink(), "", "circle")
+        shown = rows[~rows["grid"].isin(list(folded))][["low", "high"]].to_numpy(float)
+        look: dict[str, Any] = {"height": 270, "slant": 35, "widths": (220, 330)}
+        names = [*titles.values(), "Adopted"]
+        plots.append(_by_name(marks, names, label(parameter), padded(shown, ends), **look))
+    return tiled(plots, len(plots))
 
 
 def adopted(table: pd.DataFrame) -> hv.Overlay:

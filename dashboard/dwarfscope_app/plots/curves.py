@@ -1,4 +1,4 @@
-"""Spectra made ready to draw: their scale, their thinning, and the molecular bands."""
+"""Spectra made ready to draw: their scale and their thinning."""
 
 import math
 from dataclasses import dataclass
@@ -13,25 +13,6 @@ _GAP = 0.03  # in ln λ: wider than any pixel
 _DEEPEST = 1e-4  # of a spectrum's peak: a model's bands go far deeper than any data
 MAX_POINTS = 2500
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-# name, and the range in µm
-BANDS = (
-    ("H₂O", 0.92, 0.96),
-    ("FeH", 0.985, 1.02),
-    ("H₂O", 1.11, 1.17),
-    ("K I", 1.24, 1.255),
-    ("H₂O", 1.33, 1.50),
-    ("CH₄", 1.62, 1.74),
-    ("H₂O", 1.78, 2.02),
-    ("CH₄", 2.17, 2.26),
-    ("CO", 2.29, 2.40),
-    ("H₂O", 2.5, 3.0),
-    ("CH₄", 3.15, 3.6),
-    ("CO₂", 4.2, 4.35),
-    ("CO", 4.5, 4.95),
-    ("H₂O", 5.5, 7.0),
-    ("CH₄", 7.3, 8.1),
-    ("NH₃", 10.0, 11.2),
-)
 
 
 @dataclass(frozen=True)

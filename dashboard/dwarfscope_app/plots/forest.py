@@ -1,44 +1,116 @@
 """What a forest gets right, and what it looks at."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import holoviews as hv
 import numpy as np
 import xarray as xr
 from bokeh.palettes import Cividis256
+from scipy.ndimage import gaussian_filter1d
 
-from dwarfscope._util.constants import Array
+from dwarfscope._util.constants import Array, Span
 from dwarfscope._util.quantities import label, symbol
+from dwarfscope.methods.forest.importance import error_of
+from dwarfscope.report.results import leaf
 from dwarfscope_app.plots import curves
-from dwarfscope_app.plots.marks import axes, boxes, dots, joined, line, padded, tiled, words
+from dwarfscope_app.plots.marks import (
+    areas,
+    axes,
+    between,
+    boxes,
+    dots,
+    joined,
+    line,
+    padded,
+    tiled,
+    words,
+)
 from dwarfscope_app.plots.palette import GREY, grid_colour
-from dwarfscope_app.plots.spectra import bands_within, molecules
+from dwarfscope_app.plots.posterior import Layer
+from dwarfscope_app.plots.spectra import bands_within, molecules, spectral_axes
 from dwarfscope_app.plots.style import WAVELENGTH, ink
 
 _MAX_PANELS = 9
+_IN_A_ROW = 5  # panels
+_FEW_POINTS = 30
+_DENSITY_BINS = 80
 _ROW = 66  # pixels
 _LIGHT = 0.55  # of the colour scale; above this a cell needs dark text
 
 
-def real_versus_predicted(evaluation: xr.DataTree) -> hv.Layout:
-    """One panel per parameter of what `evaluate` returns, with its R²."""
-    plots, colour = [], grid_colour(evaluation.attrs["grid"])
-    for name in evaluation.dataset["parameter"].values.tolist()[:_MAX_PANELS]:
-        own = evaluation.dataset.sel(parameter=name)
-        ends = padded(own["real"], own["predicted"])
-        marks = [
-            line(ends, ends, GREY, width=1, dash="dashed"),
-            dots(own["real"], own["predicted"], colour, size=5, alpha=0.5),
-        ]
-        look: dict[str, Any] = {
-            "title": f"{label(name)}\nR² = {own['r2'].item():.3f}",
-            "widths": (136, 240),
-        }
-        look["slant"] = 45 if ends[1] > 100 else 0  # or long numbers would meet
+def _scores(tests: xr.Dataset, dwarfs: xr.Dataset | None, has_dwarfs: bool) -> str:
+    """R² of the models, and on a second line, which every panel then has, that of real dwarfs."""
+    second = " " if dwarfs is None else f"Real dwarfs: {_cell_text(dwarfs['r2'].item())}"
+    return f"R² = {tests['r2'].item():.3f}" + f"\n{second}" * has_dwarfs
+
+
+def real_versus_predicted(tested: xr.DataTree) -> hv.Layout:
+    """One panel per parameter of what `evaluate` or `forest_predictions` returns, with its R².
+
+    Any real dwarfs are drawn over the models.
+    """
+    plots, colour = [], grid_colour(tested.attrs["grid"])
+    has_dwarfs = "dwarfs" in tested.children
+    for name in tested.dataset["parameter"].values.tolist()[:_MAX_PANELS]:
+        tests, dwarfs = tested.dataset.sel(parameter=name), None
+        ends = padded(tests["real"], tests["predicted"])
+        marks = [dots(tests["real"], tests["predicted"], colour, size=5, alpha=0.5)]
+        if has_dwarfs and name in leaf(tested, "dwarfs")["known"].values:
+            dwarfs = leaf(tested, "dwarfs").sel(known=name)
+            ends = padded(*(each[key] for each in (tests, dwarfs) for key in ("real", "predicted")))
+            points = dwarfs["real"], dwarfs["predicted"]
+            marks.append(dots(*points, ink(), size=3.5, alpha=0.7, name=f"dwarfs {name}"))
+        marks.append(line(ends, ends, GREY, width=1, dash="dashed"))
+        look: dict[str, Any] = {"title": f"{label(name)}\n{_scores(tests, dwarfs, has_dwarfs)}"}
+        look |= {"widths": (180, 300), "name": f"predicted {name} by {tested.attrs['grid']}"}
         sides = "Real", "Predicted", ends, ends
-        plots.append(axes(marks, *sides, height=190, tools=False, small=True, **look))
-    return tiled(plots, 5)
+        plots.append(axes(marks, *sides, height=225, tools=False, small=True, **look))
+    return tiled(plots, _IN_A_ROW)
+
+
+def tested_spectrum(test: xr.Dataset, title: str, colour: str) -> hv.Overlay:
+    """One spectrum of `real_versus_predicted`, and the model that the forest answered with."""
+    test = test.sortby("wavelength")
+    wavelength, flux, model = curves.thinned(
+        *(test[k].values for k in ("wavelength", "flux", "model"))
+    )
+    marks = [
+        line(wavelength, flux, ink(), "What the forest was shown", name="tested spectrum"),
+        line(wavelength, model, colour, "The model of its answer", width=1.8),
+    ]
+    scale = curves.scale_of(test["wavelength"].values, test["flux"].values, "relative")
+    return spectral_axes(
+        marks,
+        test["wavelength"].values,
+        replace(scale, high=1.3 * scale.high),
+        height=260,
+        title=title,
+    )
+
+
+def _density(draws: Array, span: Span) -> tuple[Array, Array]:
+    counts, edges = np.histogram(draws, _DENSITY_BINS, span, density=True)
+    width = 0.4 * draws.std() / (edges[1] - edges[0])  # Scott's rule, for a few hundred draws
+    return (edges[1:] + edges[:-1]) / 2, gaussian_filter1d(counts, max(width, 1), mode="constant")
+
+
+def with_and_without(pairs: Sequence[tuple[Layer, Layer]], names: Sequence[str]) -> hv.Layout:
+    """Each parameter's posterior from all the data, shaded, and without some, as a line."""
+    plots = []
+    for name in names[:_IN_A_ROW]:
+        having = [pair for pair in pairs if all(name in layer.draws for layer in pair)]
+        span = padded(*(layer.draws[name] for pair in having for layer in pair), share=0.1)
+        marks, heights = [], []
+        for whole, part in having:
+            (x, before), (_, after) = (_density(each.draws[name], span) for each in (whole, part))
+            marks.append(areas([between(x, 0, before)], whole.colour, alpha=0.25))
+            marks.append(line(x, after, part.colour, width=2))
+            heights += [before.max(), after.max()]
+        look: dict[str, Any] = {"height": 170, "tools": False, "small": True, "widths": (160, 320)}
+        plots.append(axes(marks, label(name), None, span, (0, 1.1 * max(heights)), **look))
+    return tiled(plots, _IN_A_ROW)
 
 
 def importance(
@@ -46,7 +118,8 @@ def importance(
 ) -> hv.Overlay:
     """A row for each parameter and a line for each forest, under the molecular bands.
 
-    A forest is its label, its colour and its ``importance``; ``backdrop`` a wavelength and a flux.
+    Each line has a band of its standard error. A forest is its label, its colour and its
+    ``importance``; ``backdrop`` is a wavelength and a flux.
     """
     everything = dict.fromkeys(str(name) for _, _, shares in forests for name in shares.data_vars)
     names = ["joint", *reversed([name for name in everything if name != "joint"][:_MAX_PANELS])]
@@ -62,12 +135,19 @@ def importance(
         height = rows + 0.8 * (flux / np.nanpercentile(flux, 99)).clip(0, 1.05)
         marks.append(line(wavelength, height, ink(), width=1))
     for text, colour, shares in forests:
-        shares = shares.sortby("wavelength")
-        own = [i + 0.88 * shares[n].values / peaks[n] for i, n in enumerate(names) if n in shares]
-        x, *heights = curves.thinned(shares["wavelength"].values, *own)
-        across, up = joined([x for _ in heights]), joined(heights)
+        order, outlines, lines = np.argsort(shares["wavelength"].values), [], []
+        for row, name in ((row, name) for row, name in enumerate(names) if name in shares):
+            columns = shares[name].values, np.nan_to_num(error_of(shares, name))
+            height, error = 0.85 * np.array(columns)[:, order] / peaks[name]
+            ends = row + np.maximum(height - error, 0), row + height + error
+            table = curves.thinned(shares["wavelength"].values[order], row + height, *ends)
+            lines.append(table[:2])
+            outlines += [between(x, low, high) for x, _, low, high in curves.runs(table)]
+        across, up = (joined(column) for column in zip(*lines, strict=True))
+        marks.append(areas(outlines, colour, text, alpha=0.3))
         marks.append(line(across, up, colour, text, width=1.5, name=f"importance {text}"))
-        marks.append(dots(across, up, colour, text, size=3))  # a band of photometry has no line
+        if len(order) < _FEW_POINTS:  # bands of photometry may lie too far apart for a line
+            marks.append(dots(across, up, colour, text, size=5))
     return axes(
         [*marks, *molecules(reach, top)],
         WAVELENGTH,

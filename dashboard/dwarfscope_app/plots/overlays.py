@@ -9,6 +9,7 @@ import xarray as xr
 from dwarfscope._util.errors import InputError, clipped
 from dwarfscope._util.quantities import Quantity, quantity
 from dwarfscope.fitting.nodes import about
+from dwarfscope.report.folding import shown_nodes
 from dwarfscope.report.results import (
     draws_of,
     fit_nodes,
@@ -88,9 +89,12 @@ def _adopted(fit: xr.DataTree) -> Layer | None:
     return Layer("Adopted", ink(), {str(n): v.values for n, v in leaf(fit, "adopted").items()})
 
 
-def overlays(fit: xr.DataTree) -> list[Overlay]:
-    """Every overlay that a fit has: any atmosphere's, the grids', and the adopted values' own."""
-    found = [overlay for each in reversed(fits_within(fit)) for overlay in _overlays(each)]
+def overlays(fit: xr.DataTree, *, unfolded: bool = False) -> list[Overlay]:
+    """Every overlay that a fit has: any atmosphere's, the grids', and the adopted values' own.
+
+    That of all grids leaves out those that are folded away, unless they are to be ``unfolded``.
+    """
+    found = [overlay for each in fits_within(fit)[::-1] for overlay in _overlays(each, unfolded)]
     if adopted := _adopted(fit):
         draws = {**adopted.draws, "log_age": np.log10(adopted.draws["age_gyr"])}
         layer = Layer("Adopted", ACCENT, {n: draws[n] for n in _OF_THE_ADOPTED if n in draws})
@@ -98,7 +102,7 @@ def overlays(fit: xr.DataTree) -> list[Overlay]:
     return found
 
 
-def _overlays(fit: xr.DataTree) -> list[Overlay]:
+def _overlays(fit: xr.DataTree, unfolded: bool) -> list[Overlay]:
     found, ranked, adopted = [], fit_nodes(fit, ranked=True), _adopted(fit)
     grids = {about(result)["grid"]: about(result)["title"] for result in ranked}
     if parts := alone(fit):
@@ -116,11 +120,9 @@ def _overlays(fit: xr.DataTree) -> list[Overlay]:
             )
         )
     if len(ranked) > 1:
-        layers = [
-            _layer(title, grid_colour(grid), result)
-            for (grid, title), result in zip(grids.items(), ranked, strict=True)
-        ]
-        found.append(Overlay(GRIDS, "All grids", ranked, layers, adopted))
+        shown = shown_nodes(fit, ranked=True, unfolded=unfolded)
+        layers = [_layer(about(r)["title"], grid_colour(about(r)["grid"]), r) for r in shown]
+        found.append(Overlay(GRIDS, "All grids", shown, layers, adopted))
     for grid, title in grids.items():
         own = [result for result in fit_nodes(fit) if about(result)["grid"] == grid]
         found.append(Overlay(grid, f"{title}, by method", own, list(map(layer_of, own)), adopted))

@@ -12,7 +12,9 @@ from dwarfscope._util.constants import Array, Span
 from dwarfscope._util.errors import clipped
 from dwarfscope.fitting.nodes import about
 from dwarfscope.readers import header
-from dwarfscope.report.results import fit_nodes, leaf, name_of, observed_of, settings_of
+from dwarfscope.report.folding import shown_nodes
+from dwarfscope.report.results import leaf, name_of, observed_of, settings_of
+from dwarfscope.spectra.molecules import BANDS
 from dwarfscope.spectra.schema import inspect, usable
 from dwarfscope_app.plots import curves
 from dwarfscope_app.plots.curves import Scale
@@ -47,7 +49,7 @@ def bands_within(reach: Span) -> list[tuple[str, float, float]]:
     """The molecular bands whose names fit on a plot of some wavelengths."""
     least = _NARROW if reach[1] / reach[0] > curves.WIDE else 1
     low, high = reach[0] / _OVERHANG, reach[1] * _OVERHANG
-    return [band for band in curves.BANDS if low <= band[1] < band[2] / least and band[2] <= high]
+    return [band for band in BANDS if low <= band[1] < band[2] / least and band[2] <= high]
 
 
 def molecules(reach: Span, level: float) -> list[Any]:
@@ -151,7 +153,9 @@ def _data(
 
 def _sharpest(fit: xr.DataTree) -> xr.Dataset:
     """The data on the most pixels that any result was fitted on."""
-    return max(map(observed_of, fit_nodes(fit, ranked=True)), key=lambda data: data.sizes["pixel"])
+    return max(
+        map(observed_of, shown_nodes(fit, ranked=True)), key=lambda data: data.sizes["pixel"]
+    )
 
 
 def scale_of(fit: xr.DataTree) -> tuple[Array, Scale]:
@@ -165,7 +169,7 @@ def scale_of(fit: xr.DataTree) -> tuple[Array, Scale]:
     scale = curves.scale_of(wavelength, flux, about(observed)["scale"], bands=has_bands)
     models = [
         leaf(result, "prediction")["median"].values * observed_of(result)["factor"].values
-        for result in fit_nodes(fit, ranked=True)
+        for result in shown_nodes(fit, ranked=True)
     ]
     peak = np.nanmax(np.concatenate(models)) / scale.unit  # kept below the bands' names
     return wavelength, replace(scale, high=float(np.clip(1.2 * peak, scale.high, 1.4 * scale.high)))
@@ -187,13 +191,16 @@ def fit_spectrum(
     *,
     labels: Sequence[str] = (),
     colours: Sequence[str] = (),
+    best: bool = False,
     height: int = 330,
 ) -> hv.Layout:
     """The data with each result's median model and the first's 68% band, over the residuals.
 
-    By default the results are each grid's most thorough one. σ includes the model's error.
+    By default the results are the most thorough of each grid that is not folded away, and σ
+    includes the model's error. With ``best`` each curve is the one that its χ² belongs to, and σ is
+    the file's error alone, as in χ².
     """
-    results = fit_nodes(fit, ranked=True) if results is None else results
+    results = shown_nodes(fit, ranked=True) if results is None else results
     everywhere, scale = scale_of(fit)
     reach, above, below, largest = _reach(everywhere), [], list[Any](), []
     for i, result in enumerate(results):
@@ -202,9 +209,11 @@ def fit_spectrum(
         factor, seen = observed["factor"].values / scale.unit, band & ~observed["limit"].values
         colour = colours[i] if colours else grid_colour(facts["grid"])
         label = labels[i] if labels else facts["title"]
-        keys = "predictive_low", "predictive_high", "median"
+        label += f", reduced χ² = {facts['chi2_reduced']:,.1f}" if best else ""
+        keys = "predictive_low", "predictive_high", "best" if best else "median"
         low, high, median = (model[key].values * factor for key in keys)
-        residual = (observed["flux"].values - model["median"].values) / model["sigma"].values
+        sigma = observed["error"].values if best else model["sigma"].values
+        residual = (observed["flux"].values - model[keys[-1]].values) / sigma
         largest.append(np.percentile(np.abs(residual), 97))
         is_faded = i > 0 and any(flag["code"] == "poor_fit" for flag in facts["flags"])
         if not band.all():
@@ -212,7 +221,8 @@ def fit_spectrum(
             alpha = 0.55 if is_faded else 1
             above.append(line(table[0], table[3], colour, label, width=1.6, alpha=alpha))
             below.insert(0, line(table[0], table[4], colour, width=1.1, alpha=alpha))
-            if i == 0 or labels:  # the grids' bands are so wide that they would hide each other
+            # The grids' bands are so wide that they would hide each other.
+            if not best and (i == 0 or labels):
                 above.append(_band(table[:3], scale, colour, label))
         if band.any():
             above.append(dots(x[band], median[band], colour, label, marker="square", size=9))

@@ -196,6 +196,10 @@ class View(pn.viewable.Viewer):
         pn.bind(lambda value: self.remember(**{key: value}), widget.param[chosen], watch=True)
         return widget
 
+    def unfolding_switch(self) -> Any:
+        """The switch that brings back the grids that are folded away, in every view at once."""
+        return self.choice(ui.switch("Show the folded grids"), "unfolded")
+
     def grid_select(
         self, label: str, key: str, first: str, also: Mapping[str, str] | None = None
     ) -> Any:

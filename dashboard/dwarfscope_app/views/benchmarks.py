@@ -1,4 +1,4 @@
-"""The eleven companions and the L0-T8 sequence, computed live."""
+"""RFR beside MCMC and the expected values: for this object, eleven companions and the standards."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,11 +11,20 @@ import param
 from dwarfscope._util.quantities import symbol
 from dwarfscope.checks import benchmarks
 from dwarfscope.fitting.settings import OPTIONS
+from dwarfscope.report import results
+from dwarfscope.report.summary import summarize
+from dwarfscope_app import wording
 from dwarfscope_app.plots import benchmarks as plots
 from dwarfscope_app.plots.marks import Plot
 from dwarfscope_app.views.base import View
 from dwarfscope_app.widgets import ui
-from dwarfscope_app.widgets.benchmark_tables import companions_table, sequence_table
+from dwarfscope_app.widgets.benchmark_tables import (
+    CHI2,
+    companions_table,
+    object_table,
+    sequence_table,
+)
+from dwarfscope_app.widgets.results import folded_lines
 from dwarfscope_app.widgets.sidebar import grid_titles
 
 
@@ -26,20 +35,19 @@ class BenchmarksView(View):
 
     def build(self) -> Sequence[Any]:
         objects = {"Eleven companions": "companions", "L0-T8 sequence": "sequence"}
+        objects["The fitted object"] = "fitted"
         recipes = {title: name for name, title in OPTIONS["recipe"].choices.items()}
         self.which = self.choice(ui.select("Objects", objects, width=200), "objects")
         self.recipe = self.choice(ui.select("Recipe", recipes, width=130), "benchmarked")
-        names = {symbol(name): name for name in benchmarks.COMPARED}
-        self.parameter = self.choice(ui.select("Parameter", names, width=110), "tabulated")
-        methods = {"MCMC": "mcmc", "RFR": "rfr"}
-        self.method = self.choice(ui.select("Method", methods, width=110), "tabulated_method")
-        for widget in (self.parameter, self.method):
-            widget.param.watch(self._show_table, "value")
+        names = {symbol(name): name for name in benchmarks.COMPARED} | {CHI2: CHI2}
+        self.parameter = self.choice(ui.select("Parameter", names, width=140), "tabulated")
+        self.parameter.param.watch(self._show_table, "value")
         self.numbers = ui.Html(css_classes=["benchmark-table"])
         self._tables: dict[tuple[str, ...], pd.DataFrame] = {}
         # These keep their plots while the next are drawn, so that the view does not blink.
         self.places: dict[str, Any] = defaultdict(lambda: ui.column(margin=0))
-        return [ui.wrapped(self.which, self.recipe, self.job_button("Fit them all", self._run))]
+        self.start, self.mark = self.job_button("Fit them all", self._run), self.stale_mark()
+        return [ui.wrapped(self.which, self.recipe, self.start)]
 
     def _key(self) -> tuple[str, ...]:
         recipe = self.recipe.value if self.which.value == "companions" else ""
@@ -57,9 +65,47 @@ class BenchmarksView(View):
     def _show_table(self, *events: object) -> None:
         if self.which.value == "sequence":
             self.numbers.show(sequence_table(*self._shown()))
-        else:
-            chosen = self.parameter.value, self.method.value
-            self.numbers.show(companions_table(*self._shown(), *chosen))
+        elif self.which.value == "companions":
+            self.numbers.show(companions_table(*self._shown(), self.parameter.value))
+
+    @param.depends("state.finished", watch=True)
+    def _follow_the_fit(self) -> None:
+        if self.which.value == "fitted":
+            self.invalidate()
+
+    def _expected(self, name: str) -> dict[str, tuple[float, float]]:
+        """A benchmark's values from its luminosity and age, or a mystery object's true ones."""
+        if mystery := self.state.mystery:
+            return {n: (v, 0.0) for n, v in mystery.truth.items() if not isinstance(v, str)}
+        return benchmarks.expected_of(self.state.example) or benchmarks.expected_of(name)
+
+    def _fitted_object(self) -> list[Any]:
+        fit = self.state.finished
+        if fit is None or results.voided(fit):
+            how = "Press Fit, and each grid's RFR and MCMC are set side by side here."
+            return [ui.empty(results.voided(fit) if fit else how)]
+        summary = summarize(fit)
+        entries = [
+            e for e in summary["fits"] if e["method"] in ("rfr", "mcmc") and not e["retrieved"]
+        ]
+        if not entries:
+            return [
+                ui.empty("This fit has no RFR or MCMC on a grid. Fit again with those methods.")
+            ]
+        table = benchmarks.estimates(summary["name"], summary)
+        titles = {entry["grid"]: entry["title"] for entry in entries}
+        names = [n for n in wording.parameter_names(entries) if n in set(table["parameter"])]
+        names = [name for name in names if name not in wording.DERIVED]
+        shown = table, titles, names, self._expected(summary["name"])
+        self.numbers.show(object_table(*shown))
+        return [
+            ui.row(ui.heading(f"RFR beside MCMC for {summary['name']}", "one object"), self.mark),
+            ui.Html("● MCMC. □ RFR." + " Grey bands: expected." * bool(shown[-1])),
+            self._plot("fitted", plots.one_object, *shown, summary["folded"]),
+            ui.heading("The values, with their 68% intervals"),
+            self.numbers,
+            ui.Html(folded_lines(summary)),
+        ]
 
     @param.depends(
         "state.library_version",
@@ -71,6 +117,9 @@ class BenchmarksView(View):
     )
     def draw(self) -> Sequence[Any]:
         """The chosen set of objects, on the selected grids."""
+        self.start.visible = self.recipe.visible = self.which.value != "fitted"
+        if self.which.value == "fitted":
+            return self._fitted_object()
         table, titles = self._shown()
         self._show_table()
         self.recipe.disabled = self.which.value == "sequence"
@@ -90,7 +139,7 @@ class BenchmarksView(View):
             ),
             ui.Html(plots.KEY),
             ui.wrapped(*(ui.share(290, each) for each in columns)),
-            ui.row(ui.heading("The values, with their 68% intervals"), self.parameter, self.method),
+            ui.row(ui.heading("The values, with their 68% intervals"), self.parameter),
             self.numbers,
         ]
 

@@ -25,6 +25,7 @@ from dwarfscope_app.plots.palette import grid_colour
 from dwarfscope_app.views.base import View
 from dwarfscope_app.widgets import ui
 from dwarfscope_app.widgets.explanations import PLOTS
+from dwarfscope_app.widgets.predictions import Predictions
 from dwarfscope_app.widgets.sidebar import grid_titles
 
 _CUT_UM = 1.2
@@ -170,7 +171,7 @@ class CompareView(View):
         if not known:
             self.cells.objects = [
                 ui.empty(
-                    "Press All pairs to fill the matrix: about half a second for each pair the "
+                    "Press All pairs to fill the matrix: about a second for each pair the "
                     "first time."
                 )
             ]
@@ -218,7 +219,7 @@ class CompareView(View):
         return [
             ui.heading(f"Trained on {first['train']}, tested on {first['test']}", "compare"),
             *([ui.Html(ui.tag("p", PLOTS["enlarge"], style="box"))] if self._used.enlarge else []),
-            self.figure(plots.real_versus_predicted(self._pair[0])),
+            *Predictions(self._pair[0]).laid_out(),
             *matrix,
             ui.heading("Importance side by side", "importance"),
             self.figure(plots.importance(shares)),

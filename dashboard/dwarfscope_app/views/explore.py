@@ -21,7 +21,7 @@ from dwarfscope.fitting.nodes import about
 from dwarfscope.models.parameter import Parameter
 from dwarfscope.opacities import library as opacities
 from dwarfscope.report import results
-from dwarfscope.synthetic import chosen_draws, points_of
+from dwarfscope.synthetic import points_of
 from dwarfscope_app import wording
 from dwarfscope_app.plots.explore import Chi2Map, ModelPlot, Pin, ProfilePlot, pin_at
 from dwarfscope_app.plots.palette import OTHERS
@@ -68,6 +68,16 @@ def _point_of(explorer: Explorer, text: str) -> Array | None:
     return None
 
 
+def _closest(explorer: Explorer, fit: xr.DataTree | None) -> Array:
+    """The closest model that a fit's MCMC found, within its limits; or else that of the grid."""
+    for each in results.fits_within(fit) if fit else ():
+        for facts in map(about, results.fit_nodes(each, ranked=True)):
+            is_this = (facts["grid"], facts["method"]) == (explorer.model.name, "mcmc")
+            if is_this and set(explorer.model.names) <= set(facts.get("best_parameters", ())):
+                return points_of(explorer.model, facts["best_parameters"])[0]
+    return explorer.closest()
+
+
 def _pins_of(texts: Sequence[str], explorer_of: Callable[[str], Explorer]) -> dict[str, Pin]:
     """The curve of each pin that these data and grids allow."""
     pins = {}
@@ -90,9 +100,10 @@ class ExploreView(View):
         self.grid = self.grid_select("Grid", "explored", first, also)
         self.fetch = self.job_button("Fetch the starter opacities", self._fetch)
         self.explorer: Explorer | None = None
+        self._drawn_for: xr.DataTree | None = None  # the fit whose pixels and closest model it has
         self._pins: dict[str, Pin] = {}  # by how the address spells them
         self.key = ui.Html(margin=(0, 64))
-        self.to_best = ui.button("Start from the best fit", self._to_best)
+        self.to_best = ui.button("Start from the closest model", self._to_best)
         buttons = [
             self.to_best,
             ui.button("Pin this curve", self._pin),
@@ -105,8 +116,8 @@ class ExploreView(View):
             self.invalidate()
 
     @param.depends("state.finished", watch=True)
-    def _follow_the_reveal(self) -> None:
-        if self.to_best.disabled and not self.state.is_guessing:
+    def _follow_the_fit(self) -> None:
+        if self.state.finished is not None and self.state.finished is not self._drawn_for:
             self.invalidate()
 
     @param.depends(
@@ -118,11 +129,14 @@ class ExploreView(View):
         grid, spectra, filters = self.grid.value, state.spectra, state.filters
         form = state.form.only(*_FIELDS)
         self.to_best.disabled = state.is_guessing  # it would give a mystery object away
+        fit = self._drawn_for = None if state.stale else state.finished
+        among = results.grids_of(fit) if fit else ()
 
         def prepare() -> tuple[Explorer, Array, dict[str, Pin]]:
-            explorer_of = cache(partial(Explorer, spectra=spectra, settings=form.settings(filters)))
+            settings = form.settings(filters)
+            explorer_of = cache(partial(Explorer, spectra=spectra, settings=settings, among=among))
             pins = _pins_of(items(state.choices.get("pins", "")), explorer_of)
-            return explorer_of(grid), explorer_of(grid).best_node(), pins
+            return explorer_of(grid), _closest(explorer_of(grid), fit), pins
 
         def refused(error: InputError) -> None:
             can_fetch = grid == ATMOSPHERE and state.owner and not opacities.is_ready()
@@ -243,14 +257,8 @@ class ExploreView(View):
             self._move(explorer, point)
 
     def _to_best(self, event: object) -> None:
-        if explorer := self.explorer:
-            point, model, fit = self._best, explorer.model, self.state.fit
-            fits = results.fits_within(fit) if fit else []
-            for result in (r for each in fits for r in results.fit_nodes(each, ranked=True)):
-                draws = about(result)["fixed"] | chosen_draws(result)
-                if about(result)["grid"] == model.name and set(model.names) <= set(draws):
-                    point = model.most_central(points_of(model, draws))
-            self._move(explorer, point)
+        if self.explorer:
+            self._move(self.explorer, self._best)
 
     def _pin(self, event: object) -> None:
         explorer, point = self.explorer, np.array(self.point)

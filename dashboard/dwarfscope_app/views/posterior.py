@@ -15,6 +15,7 @@ from dwarfscope._util.constants import Array
 from dwarfscope._util.quantities import estimate, is_nuisance
 from dwarfscope.fitting.nodes import about
 from dwarfscope.report import results
+from dwarfscope.report.folding import folded
 from dwarfscope_app import plots
 from dwarfscope_app.plots import spectra
 from dwarfscope_app.plots.live import LiveCorner, Traces
@@ -62,11 +63,12 @@ class PosteriorView(View):
         self.shown = ui.select("Show", {"": ""}, width=410)
         pn.bind(self._choose, self.shown, watch=True)
         self.zoom = self.choice(ui.switch("Zoom to MCMC"), "zoom")
+        self.unfolded = self.unfolding_switch()
         self.caption = ui.Html(min_height=22, css_classes=["caption"])
         label = "Measure coverage (50 spectra each)"
         self.measure = self.job_button(label, self._measure, primary=False)
         self._streaming: object = None  # the grid, parameters and layers of the live plot
-        return [ui.wrapped(self.shown, self.zoom, self.stale_mark()), self.caption]
+        return [ui.wrapped(self.shown, self.zoom, self.unfolded, self.stale_mark()), self.caption]
 
     def _choose(self, key: str) -> None:
         if not self._drawing:  # the visitor did, and not a new fit
@@ -104,21 +106,22 @@ class PosteriorView(View):
         corner = ui.share(450, ui.figure(self.corner.figure), grow=4)
         return ui.wrapped(corner, ui.share(230, ui.figure(self.traces.figure)))
 
-    @param.depends("state.fit", "state.coverages", "shown.value", "zoom.value")
+    @param.depends("state.fit", "state.coverages", "shown.value", "zoom.value", "unfolded.value")
     def draw(self) -> Sequence[Any]:
         """The finished posteriors of the chosen overlay."""
         fit, self._streaming = self.state.fit, None
         self.caption.show("")
-        self.shown.visible = fit is not None
+        self.shown.visible, self.unfolded.visible = fit is not None, False
         if fit is None:
             return [ui.empty("Press Fit, and the corner plot fills in here while MCMC runs.")]
-        known = {overlay.key: overlay for overlay in overlays(fit)}
+        known = {each.key: each for each in overlays(fit, unfolded=self.unfolded.value)}
         if (reason := results.voided(fit)) and ADOPTED not in known:
             return [ui.empty(reason)]
         asked = self.state.choices.get("overlay")
         ui.offer(self.shown, {each.title: key for key, each in known.items()}, asked)
         overlay = known[self.shown.value]
         by_method, every = overlay.key not in (GRIDS, ALONE, IN_ATMOSPHERE), overlay.results
+        self.unfolded.visible = overlay.key == GRIDS and bool(folded(fit))
         chains = [result for result in every if about(result)["method"] in _CHAINS]
         self.zoom.visible = by_method and 0 < len(chains) < len(every)
         if self.zoom.visible and self.zoom.value:

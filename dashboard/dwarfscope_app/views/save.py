@@ -29,6 +29,7 @@ _LABELS = (
     {
         "spectrum.pdf": "Spectrum (PDF)",
         "spectrum.svg": "Spectrum (SVG)",
+        "closest.pdf": "Closest models (PDF)",
         "corner.pdf": "Corner plot (PDF)",
         "corner.svg": "Corner plot (SVG)",
         "adopted.pdf": "Adopted posterior (PDF)",
@@ -121,6 +122,6 @@ class SaveView(View):
                 ui.tag("pre", repeat.command(fit)) + ui.tag("pre", repeat.python(fit)),
                 css_classes=["repeat"],
             ),
-            ui.heading("Synthetic magnitudes of the best fit"),
+            ui.heading("Synthetic magnitudes of the most probable grid"),
             *magnitudes,
         ]

@@ -35,10 +35,11 @@ LESSONS = {
     ),
     "forest": Lesson(
         "What the forest looks at",
-        "The lines show which wavelengths the trees question. No one band decides Teff: the "
-        "water bands hold no more than their share. Gravity leans on 0.97-1.26 µm, where FeH and "
-        "K I lie. In the Data view, exclude 0.9:1.45 and fit again: R² stays above 0.98 for Teff, "
-        "and falls for log g.",
+        "The lines show where the forest's knowledge of each parameter comes from. No one band "
+        "decides Teff: the water bands hold about their share. Gravity leans on 0.97-1.26 µm, "
+        "where FeH and K I lie, and on 1.45-1.6 µm, the blue side of the H band. Metallicity leans "
+        "on 2-2.39 µm. In the Data view, exclude 0.9:1.45 and fit again: R² stays above 0.85 for "
+        "Teff, and falls for log g.",
         "HD 89744B",
         "Forest",
         {

@@ -14,16 +14,32 @@ PLOTS = {
         "away. The grids give none of these parameters."
     ),
     "spectrum": (
-        "Each line is a grid's median model. The best's band holds 68% of what it predicts, model "
-        "error included. Below are the residuals in units of the total error: for a sound model "
-        "about two in three lie in the grey strip, without long runs on one side. Click a name in "
-        "the legend to hide that line."
+        "Choose above which models are drawn. MCMC's closest model has the least χ² in the grid. "
+        "The forest's is the model of its median parameters, and fits less closely, because a "
+        "forest never compares a model with the data. Their residuals are in units of the file's "
+        "errors. The posterior's median need not be close, since it allows for the grid's known "
+        "errors: its band should hold 68% of the data, and its residuals are in units of the total "
+        "error. Click a name in the legend to hide that line."
     ),
     "cards": (
-        "No grid fits within the noise: the reduced χ² is far above 1. By default these intervals "
-        "allow for how each grid differs from real dwarfs; the Checks view has its report card. "
-        "The forest and MCMC use flat priors, and neither the age nor the evolutionary tracks. "
-        "The evidence is how well a grid predicts the spectrum, averaged over its parameters."
+        "A reduced χ² far above 1 is usual: no grid matches a real dwarf within the noise. By "
+        "default these intervals allow for how each grid differs from real dwarfs; the Checks view "
+        "has its report card. The forest and MCMC use flat priors, and neither the age nor the "
+        "evolutionary tracks. The most probable grid has the most evidence, which is how well it "
+        "predicts the spectrum on average over its parameters. The closest has the least χ². "
+        "MCMC's χ² is that of the closest model, which may lie outside its intervals."
+    ),
+    "gains": (
+        "Each line adds up, from blue to red, what the first grid gains on another. It rises where "
+        "the first does better. χ² uses the file's errors, so the brightest peaks rule it. The "
+        "likelihood allows for each grid's usual errors, so the two can disagree. The evidence "
+        "also rewards a grid that fits over more of its range, and with a possible radius."
+    ),
+    "one object": (
+        "Each grid's 68% interval by each method, as in Figure 10 of Lueber & Burgasser (2025). "
+        "The methods usually differ less than the grids do. MCMC's χ² is the lower, since it is "
+        "that of the closest model. A benchmark's expected values follow from its luminosity and "
+        "age, and its [M/H] from its primary star. A folded grid may lie off the axes."
     ),
     "type": (
         "A field dwarf has the type of the SpeX standard with the least χ² over 0.9-1.4 µm, where "
@@ -83,15 +99,28 @@ PLOTS = {
         "The simulations carry the grid's measured errors."
     ),
     "predicted": (
-        "The forest is tested on models that took no part in its training. R² is 1 for perfect "
-        "predictions, 0 for guessing the mean, and negative for worse. Temperature is easy; "
-        "gravity and metallicity change the spectrum little and can mimic each other. The radius "
-        "follows from Teff and the flux: below 500 K, a tenth in Teff can double it."
+        "Each point is a spectrum that the forest has not seen, with the mean of its posterior. R² "
+        "is 1 for perfect predictions, 0 for guessing the mean, and negative for worse. Without "
+        "errors every parameter looks easy. With a grid's real errors Teff is still found, while "
+        "the others fall toward the middle of their ranges. Real dwarfs span little gravity, so "
+        "their R² for it is negative. Each is judged by trees that never saw it."
     ),
     "importance": (
-        "How much each wavelength helps the trees to tell values of a parameter apart. It shows "
-        "what this grid's spectra encode, which need not be what real atmospheres do. "
-        "Neighbouring wavelengths share their information, so read the regions, not single points."
+        "When one parameter changes, the spectrum changes and the forest's answer follows. Each "
+        "line is the share of that response which comes from each wavelength, and its band is the "
+        "standard error between groups of trees. It shows what this grid's spectra encode, which "
+        "need not be what real atmospheres do. For the paper's forest it is the drop in variance "
+        "at the splits on each pixel, as published."
+    ),
+    "bands": (
+        "The importance within each absorber's bands, with its standard error. A bold value is "
+        "over one and a half times that absorber's share of the wavelengths. Other gases and "
+        "clouds absorb there too."
+    ),
+    "without": (
+        "Shaded is the forest's posterior from all the data. The line is that of a new forest, "
+        "which never saw the range. Other wavelengths often tell the same, so even an important "
+        "range may be little missed. Two trainings differ by about a third of σ by chance."
     ),
     "explore": (
         "Each slider moves one parameter, and the model is scaled to the data by least "
@@ -119,8 +148,10 @@ PLOTS = {
         "Click a cell to open that pair."
     ),
     "depths": (
-        "A tree grows until its leaves are pure. Deeper trees mean that more questions were "
-        "needed, as when informative wavelengths are cut or noise is added."
+        "The depth is the number of splits on a tree's longest branch. A default tree splits at "
+        "random thresholds until a few models are left in each leaf, so its depth mostly reflects "
+        "the size of the training set. The paper's trees stop when a split gains too little, and "
+        "grow deeper when informative wavelengths are cut or noise is added."
     ),
     "overlay": (
         "Two grids at the same parameters. Their differences come from clouds, chemistry, line "

@@ -80,20 +80,28 @@ def _card(summary: Facts, grid: str, rank: int) -> Markup:
         is_plain = name in KNOWN and called.unit not in ("K", "RJup")  # a card is narrow
         heading = called.symbol if is_plain else called.label
         rows.append((heading, *(_value(entry, name) for entry in entries)))
-    rows.append(("Reduced χ²", *(f"{e['chi2_reduced']:.1f}" for e in entries)))
+    chi2, shares = zip(*(wording.scores(summary, entry) for entry in entries), strict=True)
+    rows.append(("Reduced χ²", *chi2))
     rows.append(("Seconds", *(f"{e['seconds']:.2f}" for e in entries)))
-    weight = entries[0]["weight"]
-    share = "" if weight is None else f" · {weight:.0%} of the evidence"
+    share = shares[0] and f" · {shares[0]} of the evidence"
     title = ui.tag("h3", f"{rank}. {entries[0]['title']}", ui.tag("span", share, style="muted"))
     body = title + ui.table(["", *(entry["method_title"] for entry in entries)], rows)
     return Markup('<div class="box" style="--edge: {}">{}</div>').format(grid_colour(grid), body)
 
 
 def cards(summary: Facts, ranked: Sequence[str]) -> Markup:
-    """Each grid's results, by method. A card is as wide as its columns need."""
+    """Some grids' results, by method. A card is as wide as its columns need."""
     width = 125 + 72 * len({entry["method"] for entry in summary["fits"]})
-    each = Markup().join(_card(summary, grid, rank) for rank, grid in enumerate(ranked, 1))
+    ranks = list(dict.fromkeys(entry["grid"] for entry in summary["fits"]))
+    each = Markup().join(_card(summary, grid, ranks.index(grid) + 1) for grid in ranked)
     return Markup('<div class="cards" style="--card: {}px">{}</div>').format(width, each)
+
+
+def folded_lines(summary: Facts) -> Markup:
+    """One line for each grid that is folded away."""
+    return ui.tag(
+        "div", *(ui.tag("div", line) for line in summary["folded"].values()), style="muted folded"
+    )
 
 
 def layers_table(layers: Sequence[Layer], labels: Mapping[str, Quantity]) -> Markup:

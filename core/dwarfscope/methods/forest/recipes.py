@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import partial
+from importlib import import_module
 
 import numpy as np
 import xarray as xr
@@ -15,25 +16,29 @@ from dwarfscope._util.progress import Progress, Steps, timed
 from dwarfscope._util.storage import digest
 from dwarfscope.calibration.sample import FOLDS
 from dwarfscope.methods.encoding import Encoding
-from dwarfscope.methods.forest import sharpening
-from dwarfscope.methods.forest.halving import grow_halving
-from dwarfscope.methods.forest.trees import Trees, join
+from dwarfscope.methods.forest import importance, sharpening
+from dwarfscope.methods.forest.linear import local_slopes
+from dwarfscope.methods.forest.trees import Trees, flatten, in_percent, join
 from dwarfscope.methods.simulator import TRAINING, Simulator
+from dwarfscope.models.base import Sampling
 from dwarfscope.models.problem import Problem
 from dwarfscope.spectra.observation import Observation
 
-DRAWS = 10_240  # which fills the leaves exactly
-TREES = 36
+DRAWS = 8000
+TREES = 72
+_SPLITTING = 0.3  # of the rows choose a tree's splits; then all of them fill its leaves
 _ON_NODES = 0.55  # uniform draws seldom reach the faces of a grid, where many models are
-_ON_NODES_IF_EMPIRICAL = 0.3  # real dwarfs are not on them
-_TESTS = 600  # simulations on which the width of a posterior is set, to about 4%
-_PER_LEAF = 3  # draws from each leaf that one of them reaches
+_ON_NODES_IF_EMPIRICAL = 0.45  # real dwarfs are not on nodes, but often near a face in gravity
+_TESTS = 1500  # simulations on which the width of a posterior is set, to about 5% in each range
+_TEST_DRAWS = 80  # from the posterior of each
 _AT_ONCE = 200_000  # pairs of a spectrum and a tree
-_STORED = ("points", "radius", "projection", "narrowing")
-_LEAF, _LEAF_IF_EMPIRICAL = 2, 5  # rows; those with a grid's real errors are noisier
+_STORED = ("points", "radius", "projection", "importance", "narrowing")
+_LEAF, _LEAF_IF_EMPIRICAL = 1, 2  # of the splitting rows; a grid's real errors need more
 # Per bin. Less noise than this is lost in a grid's own error, so one forest serves for all of it.
 _QUIET_SNR, _QUIET_TRAINED = 30.0, 60.0
-_LAGS = (2, 5)  # in bins: the sides of a line, and of a band
+_SINGLE_BINS = 25  # that the trees see beside the linear estimates, which hold all the bins
+_OFFERED = 0.25  # of the features, to each split
+_FIRST_WEIGHT = 2.0  # of the first parameter in the splits: Teff changes what the others do
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +48,9 @@ class Forest:
     trees: Trees
     points: Array
     radius: Array  # of each row; 1 if the forest sees only shapes
-    projection: Array  # on (feature, sum): the trees also see features times this
-    narrowing: Array  # for each column of ``points``, by which the posterior's width is right
+    projection: Array  # on (feature, estimate): the trees also see features times this
+    importance: Array  # on (group of trees, target, bin)
+    narrowing: Array  # see `sharpening.narrowing`
     seconds: float = 0.0
 
     def leaves(self, features: Array) -> Array:
@@ -70,16 +76,25 @@ class Recipe(ABC):
     names: list[str]  # of the columns of ``Forest.points``
     targets: list[str]  # what the trees learn
     wavelength: Array  # where importance is reported
+    sampling: Sampling  # the bins or pixels of the fluxes that the methods below pass around
 
     @abstractmethod
-    def features(self, observation: Observation, flux: Array | None = None) -> Array:
-        """What the trees see of an observation, or of other fluxes (row, pixel) on its pixels."""
+    def sampled(self, observation: Observation, flux: Array | None = None) -> Array:
+        """An observation, or other fluxes (row, pixel) on its pixels, on the `sampling`.
+
+        The unit is that of a surface flux times the square of a radius in Jupiter radii.
+        """
+
+    @abstractmethod
+    def features(self, flux: Array) -> Array:
+        """What the trees see of `sampled` fluxes, on (row, feature)."""
+
+    @abstractmethod
+    def tests(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        """The points, radii and `sampled` fluxes of new spectra like those of the training."""
 
     @abstractmethod
     def _train(self, rng: np.random.Generator) -> Steps[Forest]: ...
-
-    @abstractmethod
-    def _per_wavelength(self, importance: Array) -> Array: ...
 
     @property
     def key(self) -> str:
@@ -101,31 +116,19 @@ class Recipe(ABC):
         return Forest(trees=trees, seconds=float(arrays["seconds"]), **own)
 
     def importance(self, forest: Forest) -> xr.Dataset:
-        """Each target's share of importance on (bin,), and the ``joint`` share."""
-        direct, sums = np.split(forest.trees.importance, [len(forest.projection)], axis=1)
-        parts = forest.projection**2
-        drop = direct + sums @ (parts / (parts.sum(axis=0) + 1e-300)).T
-        drop = np.vstack([drop, drop.sum(axis=0)])
-        share = self._per_wavelength(drop / np.maximum(drop.sum(axis=1, keepdims=True), 1e-300))
-        rows = zip([*self.targets, "joint"], share, strict=True)
-        return xr.Dataset(
-            {name: ("bin", row) for name, row in rows}, {"wavelength": ("bin", self.wavelength)}
-        )
-
-
-def _among_all_sums(trees: Trees, features: int, fold: int) -> Trees:
-    """One fold's trees, for when every fold's sums follow the features in turn."""
-    direct, sums = np.split(trees.importance, [features], axis=1)
-    importance = np.hstack([direct, *(sums * (other == fold) for other in range(FOLDS))])
-    moved = trees.feature + np.int32(fold * sums.shape[1]) * (trees.feature >= features)
-    return replace(trees, feature=moved, importance=importance)
+        """Each target's share of importance; see `importance.shares`."""
+        return importance.shares(forest.importance, self.targets, self.wavelength)
 
 
 class DefaultRecipe(Recipe):
-    """Halving trees on interpolated, noisy draws, with shape kept apart from level."""
+    """scikit-learn's extremely randomised trees, on interpolated draws with errors.
+
+    A grid's errors mimic its parameters in any one bin, and a tree asks about one feature at a
+    time. So the trees also see linear estimates of the parameters, which the errors disturb least.
+    """
 
     def __init__(self, problem: Problem) -> None:
-        self.encoding = Encoding(problem.observation, problem.model)
+        self.sampling = self.encoding = Encoding(problem.observation, problem.model)
         self.simulator = Simulator(problem, self.encoding)
         self.snr = self.encoding.snr_classes(*self.encoding.bin(problem.observation))
         if problem.is_empirical and problem.model.core.interpolates:
@@ -134,74 +137,80 @@ class DefaultRecipe(Recipe):
         self.wavelength = self.encoding.wavelength
         self.setup = digest(self.simulator.key, self.snr)
 
-    @cached_property
-    def _pairs(self) -> Array:
-        """The two bins of each slope, on (2, slope)."""
-        pairs = [np.empty((2, 0), int)]
-        if self.simulator.is_empirical:  # the forest's sums take their place
-            return pairs[0]
-        for channel, own in zip(self.encoding.channels, self.encoding.slices, strict=True):
-            index = np.arange(own.start, own.stop)
-            pairs += [
-                np.array([index[lag:], index[:-lag]])
-                for lag in ((1, 2) if channel.bands else _LAGS)
-            ]
-        return np.hstack(pairs)
+    def sampled(self, observation: Observation, flux: Array | None = None) -> Array:
+        return self.simulator.in_own_units(np.atleast_2d(self.encoding.bin(observation, flux)[0]))
 
-    def _from_bins(self, flux: Array) -> Array:
-        shape, level = self.simulator.shape_and_level(flux)
-        slopes = shape[:, self._pairs[0]] - shape[:, self._pairs[1]]
-        return np.column_stack([shape, slopes, level])
+    def features(self, flux: Array) -> Array:
+        """Each bin's log flux less their mean, and then that mean if there is a distance."""
+        return np.column_stack(self.simulator.shape_and_level(flux))
 
-    def features(self, observation: Observation, flux: Array | None = None) -> Array:
-        """Binned log flux less its mean, slopes, and the mean if there is a distance."""
-        binned = np.atleast_2d(self.encoding.bin(observation, flux)[0])
-        return self._from_bins(self.simulator.in_own_units(binned))
-
-    def _seen(
+    def _with_errors(
         self, points: Array, flux: Array, fold: int | None, rng: np.random.Generator
     ) -> Array:
         flux, snr = self.simulator.like_real(points, flux, fold, rng), np.array(self.snr)
         batches = np.array_split(flux, flux.size // CACHED_VALUES + 1)
-        return np.vstack([self._from_bins(self.simulator.noisy(b, snr, rng)) for b in batches])
+        return np.vstack([self.simulator.noisy(batch, snr, rng) for batch in batches])
+
+    def tests(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        points, radius, flux = self.simulator.draw(count, rng, 0)
+        return points, radius, self._with_errors(points, flux, None, rng)
+
+    def _grow(self, seen: Array, targets: Array, rng: np.random.Generator) -> tuple[Trees, Array]:
+        """One fold's trees, and their mean answer for each training row."""
+        from sklearn.tree import ExtraTreeRegressor  # slow to import; a cached forest needs none
+
+        rows, trees, answers = np.arange(len(seen)), [], np.zeros_like(targets)
+        for seed in rng.integers(2**31, size=TREES // FOLDS).tolist():
+            some = rng.permutation(rows)[: int(_SPLITTING * len(rows)) + 1]
+            tree = ExtraTreeRegressor(
+                min_samples_leaf=_LEAF_IF_EMPIRICAL if self.simulator.is_empirical else _LEAF,
+                max_features=_OFFERED,
+                random_state=seed,
+            ).fit(seen[some], targets[some], check_input=False)
+            trees.append(flatten(tree, reached := tree.tree_.apply(seen), rows))
+            answers += tree.tree_.value[:, :, 0].take(reached, axis=0)
+        return join(trees), answers / len(trees)
 
     def _fold(
-        self, points: Array, flux: Array, fold: int, rng: np.random.Generator
-    ) -> tuple[Trees, Array]:
-        """The trees that do without one fold, and the projection that gives them their sums."""
-        features, is_empirical = self._seen(points, flux, fold, rng), self.simulator.is_empirical
-        projection = np.empty((features.shape[1], 0), np.float32)
-        if is_empirical:
-            projection = sharpening.projection(features, points).astype(np.float32)
-        seen = np.hstack([features, features @ projection], dtype=np.float32)
-        leaf = _LEAF_IF_EMPIRICAL if is_empirical else _LEAF
-        favoured = projection.shape[1] + self.encoding.absolute  # the sums, and the level
-        trees = grow_halving(seen, points, TREES // FOLDS, leaf, favoured, rng)
-        return _among_all_sums(trees, features.shape[1], fold), projection
+        self, points: Array, flux: Array, response: Array, fold: int, rng: np.random.Generator
+    ) -> tuple[Trees, Array, Array]:
+        """The trees that do without one fold of the real dwarfs, their projection and importance.
+
+        They number their features as `Forest.leaves` does, with every fold's estimates in turn.
+        """
+        features, teff = self.features(self._with_errors(points, flux, fold, rng)), points[:, 0]
+        projection = np.hstack(list(local_slopes(features, points, teff)), dtype=np.float32)
+        size, estimates = projection.shape
+        single = np.arange(size - 1, -1, -max(size // _SINGLE_BINS, 1))
+        seen = np.hstack([features[:, single], features @ projection], dtype=np.float32)
+        weights = np.r_[_FIRST_WEIGHT, np.ones(points.shape[1] - 1)]
+        trees, answers = self._grow(seen, in_percent(points) * weights, rng)
+        numbers = np.r_[single, size + fold * estimates + np.arange(estimates)].astype(np.int32)
+        amounts = importance.contributions(features, answers / weights, response, teff)
+        return replace(trees, feature=numbers[trees.feature]), projection, amounts
 
     def _narrowing(self, forest: Forest, rng: np.random.Generator) -> Array:
-        truth, _, flux = self.simulator.draw(_TESTS, rng, 0)
-        leaves = np.tile(forest.leaves(self._seen(truth, flux, None, rng)), _PER_LEAF)
-        return sharpening.narrowing(truth, forest.points[forest.trees.one_of_each(leaves, rng)])
+        truth, _, flux = self.tests(_TESTS, rng)
+        leaves = forest.leaves(self.features(flux))
+        return sharpening.narrowing(
+            truth, forest.points[forest.trees.draws(leaves, _TEST_DRAWS, rng)]
+        )
 
     def _train(self, rng: np.random.Generator) -> Steps[Forest]:
         is_empirical = self.simulator.is_empirical
         on_nodes = _ON_NODES_IF_EMPIRICAL if is_empirical else _ON_NODES
         yield Progress("simulating spectra")
-        points, radius, flux = self.simulator.draw(DRAWS, rng, on_nodes)
-        yield Progress("growing trees", 0.1)
         with ThreadPoolExecutor(FOLDS) as pool:
-            grown = pool.map(partial(self._fold, points, flux), range(FOLDS), rng.spawn(FOLDS))
-        folds, projections = zip(*grown, strict=True)
-        as_wide = np.ones(len(self.names))
-        forest = Forest(join(folds), points, radius, np.hstack(projections), as_wide)
+            pool.submit(import_module, "sklearn.tree")  # meanwhile, as that takes half a second
+            points, radius, flux = self.simulator.draw(DRAWS, rng, on_nodes)
+            response = importance.responses(self.features(flux), in_percent(points))
+            yield Progress("growing trees", 0.1)
+            one_fold = partial(self._fold, points, flux, response)
+            grown = pool.map(one_fold, range(FOLDS), rng.spawn(FOLDS))
+        folds, projections, amounts = zip(*grown, strict=True)
+        forest = Forest(
+            join(folds), points, radius, np.hstack(projections), np.array(amounts), np.empty(0)
+        )
         if is_empirical and self.simulator.error.is_measured:  # else real errors may be any size
             forest = replace(forest, narrowing=self._narrowing(forest, rng))
         return forest
-
-    def _per_wavelength(self, importance: Array) -> Array:
-        bins = len(self.wavelength)
-        result = importance[:, :bins] + importance[:, -1:] / bins
-        for ends in self._pairs:
-            np.add.at(result.T, ends, importance[:, bins:-1].T / 2)
-        return result

@@ -19,7 +19,7 @@ from dwarfscope.models.likelihood import Likelihood
 MAX_RHAT = 1.05
 MIN_ESS = 400
 _SETTLING_RHAT = 1.12  # above this the chains are still drifting, not just short
-_STORED_DRAWS = 100  # per chain
+_STORED_DRAWS = 40  # per chain, at most: successive ones often repeat, and each costs a model
 _STRIDE = 20  # steps between progress states
 _BURN_ROUNDS = 3
 _FIRST_LENGTH, _MAX_STEPS = 60, 3000

@@ -19,6 +19,7 @@ class OneAmplitude:
 
     def __init__(self, known: Array, fitted: Array, used: Array, log_amplitudes: Array) -> None:
         known, fitted = (each[used][:, used] for each in (known, fitted))
+        self._known, self._fitted, self._used = known, fitted, used
         stretch, axes = linalg.eigh(fitted, known, check_finite=False)
         self._whiten = np.zeros((len(used), used.sum()), np.float32)
         self._whiten[used] = axes
@@ -30,6 +31,16 @@ class OneAmplitude:
     def __call__(self, residuals: Array) -> Array:
         white = residuals @ self._whiten
         return self._constant + self._falls @ np.square(white, out=white).T
+
+    def by_bin(self, residuals: Array, log_amplitude: float, wavelength: Array) -> Array:
+        """The mean log likelihood of each bin given the bluer ones; zero where one is not used."""
+        order = np.argsort(wavelength[self._used])
+        covariance = self._known + 100**log_amplitude * self._fitted
+        lower, bins = np.linalg.cholesky(covariance[order][:, order]), np.flatnonzero(self._used)
+        white = linalg.solve_triangular(lower, residuals[:, bins[order]].T, lower=True)
+        each = np.zeros(len(wavelength))
+        each[bins[order]] = -0.5 * np.square(white).mean(axis=1) - np.log(lower.diagonal())
+        return each
 
 
 class ByWindow:
