@@ -22,7 +22,7 @@ sys.path[:0] = [str(ROOT / "assets"), str(ROOT / "tests")]
 
 import build  # noqa: E402
 
-RELEASED = "dfd13f2"  # the first release, which is timed beside this checkout
+RELEASED = "26b1c52"  # the last release, which is timed beside this checkout
 RUNS = int(os.environ.get("DWARFSCOPE_RUNS", 5))
 
 

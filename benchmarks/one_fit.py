@@ -13,7 +13,7 @@ import dwarfscope  # noqa: E402
 example, fit = dwarfscope.example(sys.argv[1]), dwarfscope.fit
 spectrum, marks = example.spectrum(), [time.perf_counter()]
 for _ in range(4):
-    result = fit(spectrum, **example.options)
+    result = fit(spectrum, grids="diamondback,atmo2020pp,btsettl", **example.options)
     marks.append(time.perf_counter())
 chains = [entry for entry in dwarfscope.summarize(result)["fits"] if entry["method"] == "mcmc"]
 assert [entry["converged"] for entry in chains] == [True] * 3

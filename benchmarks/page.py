@@ -1,4 +1,4 @@
-"""The page in Chromium, beside the first release. Arguments: alone, checks, class, or by default
+"""The page in Chromium, beside the last release. Arguments: alone, checks, class, or by default
 all three; or, of this checkout only, tabs for the memory that closed tabs leave, or atmosphere.
 
 The browser shares the machine's cores with the server. The class and the closed tabs are

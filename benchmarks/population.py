@@ -132,7 +132,7 @@ alone" hides the sample, to show what to expect where it says nothing.
 {markdown(headings, every)}
 
 The error model's [constants](methods.md#the-likelihood) were chosen on the even rows of the population, after its form had been
-tried on all. The forest's sizes were compared on all rows with Diamondback and BT-Settl, so the other two grids are its fair test.
+tried on all. The forest's settings were compared on the even rows too, but for ATMO2020++ on all, and a first choice was revised on seeing all rows.
 These are the odd rows alone.
 
 {markdown(headings, odd)}"""

@@ -1,4 +1,4 @@
-"""Triage of the SpeX library beside the first release, and how often its flags are raised."""
+"""Triage of the SpeX library beside the last release, and how often its flags are raised."""
 
 import os
 from pathlib import Path

@@ -5,6 +5,7 @@ import kinds
 import numpy as np
 import pandas as pd
 import population
+import repeats
 from common import ROOT, fresh_home, machine, markdown, reference_data
 from threadpoolctl import threadpool_limits
 
@@ -236,6 +237,7 @@ with fresh_home(cache=TRAINED):
     ]
 with fresh_home("sand", cache=TRAINED):
     sections.insert(0, population.posteriors())
+    sections.insert(6, repeats.section())
     sections.append(
         "## The paper recipe beside Tables 3 and 4\n\nLueber & Burgasser (2025): 0.9-2.39 µm, log "
         "g ≥ 4.5. Elf Owl's file was not at hand."
