@@ -55,7 +55,7 @@ def test_upload_and_fit(visit):
     tab.see("Stale: inputs changed")
     tab.button("Fit").click()
     expect(tab.status).to_contain_text("'far' cannot be read")
-    expect(tab.page.locator(".cards .box")).to_have_count(3)
+    expect(tab.page.locator(".cards .box, .folded div")).to_have_count(3)
 
 
 def test_a_selection_draws_models_and_the_forest_view_fills(visit):

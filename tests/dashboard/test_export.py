@@ -57,7 +57,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(hostile_fit):
     assert answer(dwarfscope.summarize(hostile_fit)).basis[0] in page.text
     assert [attributes["src"][:18] for tag, attributes in page.tags if "src" in attributes] == [
         "data:image/svg+xml"
-    ] * 3
+    ] * 4
     assert not {"script", "link", "a"} & {tag for tag, _ in page.tags}
 
 

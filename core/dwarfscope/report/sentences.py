@@ -176,7 +176,8 @@ def of_best(summary: Facts) -> str:
     """Which grid is the most probable by its evidence, and which comes closest by χ²."""
     best = best_entry(summary)
     grids = [entry for entry in summary["fits"] if not entry["retrieved"]]
-    shown = [entry for entry in grids if entry["grid"] not in summary["folded"]]
+    alike = (entry for entry in grids if entry["method"] == best["method"])
+    shown = [entry for entry in alike if entry["grid"] not in summary["folded"]]
     closest = min(shown, key=itemgetter("chi2_reduced"), default=best)
     title, chi2 = closest["title"], f"reduced χ² = {closest['chi2_reduced']:,.1f}"
     if _fits_badly(best):

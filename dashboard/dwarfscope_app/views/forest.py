@@ -18,8 +18,8 @@ from dwarfscope._util.storage import digest
 from dwarfscope.checks.evaluate import Trial, evaluate
 from dwarfscope.checks.omission import without_range
 from dwarfscope.checks.predictions import forest_predictions
-from dwarfscope.fitting import spelling
 from dwarfscope.fitting.nodes import about
+from dwarfscope.fitting.settings import OPTIONS
 from dwarfscope.grids.library import load_grid
 from dwarfscope.report import results
 from dwarfscope.report.folding import folded, shown_nodes
@@ -181,7 +181,7 @@ class ForestView(View):
         if not (forests and self.range.value.strip()):
             return
         try:
-            span = spelling.span(self.range.value)
+            span = OPTIONS["range"].read(self.range.value)
             steps = without_range(fit, span)
         except InputError as error:
             self.state.refuse(error)
