@@ -62,7 +62,9 @@ def test_a_command_imports_only_what_it_uses(arguments, spared):
         f"atexit.register(lambda: print([m for m in {spared.split()} if sys.modules.get(m)])); "
         "main()"
     )
-    said = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
+    command = [sys.executable, "-c", script, *arguments]
+    subprocess.check_output(command)  # a first fit trains its forests, which takes scikit-learn
+    said = subprocess.check_output(command, text=True)
     assert said.splitlines()[-1] == "[]"
 
 
