@@ -82,7 +82,7 @@ def test_the_lesson_on_forest():
     )
     spans = re.findall(r"on ([\d.]+)-([\d.]+) µm", LESSONS["forest"].text)
     (low, high), h_band, k_band = np.array(spans, float)
-    assert min(lean("logg", (low, high)), lean("logg", h_band), lean("mh", k_band)) > 1.25
+    assert min(lean("logg", (low, high)), lean("logg", h_band), lean("mh", k_band)) > 1.3
     assert {"FeH", "K I"} <= {name for name, start, end in BANDS if low < start < end < high}
     masked = fitted("forest", exclude=re.search(r"exclude (\S+)", LESSONS["forest"].text)[1])
     tests = (finish(forest_predictions(each["fits/diamondback/rfr"])) for each in (fit, masked))

@@ -106,10 +106,9 @@ class _Selector:
         name, own = grid.attrs["name"], set(grid.attrs["parameters"].split()) - _OF_ANY_GRID
         if any(name in names for names in DEFAULT_GRIDS) and any(map(self.settings.mentions, own)):
             return None
-        is_published, (low, high) = any(name == names[0] for names in DEFAULT_GRIDS), teffs_of(grid)
-        is_near = is_published and low / np.exp(first.error) <= first.teff <= high * np.exp(
-            first.error
-        )
+        is_published = any(name == names[0] for names in DEFAULT_GRIDS)
+        (low, high), factor = teffs_of(grid), np.exp(first.error)
+        is_near = is_published and low / factor <= first.teff <= high * factor
         if not (is_near or choose.holds((low, high), first.teff)):
             return Note("grid_left_out", teffs=(low, high))
         if first.is_cloudy and name in cloud_free_grids() and not is_published:

@@ -77,8 +77,8 @@ def tested_spectrum(test: xr.Dataset, title: str, colour: str) -> hv.Overlay:
         *(test[k].values for k in ("wavelength", "flux", "model"))
     )
     marks = [
-        line(wavelength, flux, ink(), "What the forest was shown", name="tested spectrum"),
-        line(wavelength, model, colour, "The model of its answer", width=1.8),
+        line(wavelength, flux, ink(), "Test spectrum", name="tested spectrum"),
+        line(wavelength, model, colour, "Model at the predicted parameters", width=1.8),
     ]
     scale = curves.scale_of(test["wavelength"].values, test["flux"].values, "relative")
     return spectral_axes(

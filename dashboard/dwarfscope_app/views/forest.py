@@ -36,8 +36,8 @@ from dwarfscope_app.widgets.results import layers_table
 from dwarfscope_app.widgets.sidebar import grid_title
 
 _WITH_ERRORS = (
-    "These are the forests that answered. Coloured dots are new models with the errors that each "
-    "was trained on, and small ones are real dwarfs. Click a point to see its spectrum."
+    "These are the forests used in this fit. Coloured dots are simulated spectra with the same "
+    "errors as the training set, and small dots are real dwarfs. Click one to see its spectrum."
 )
 _NOISE_FREE = (
     "These are other forests, trained and tested on models without any error, at the wavelengths "

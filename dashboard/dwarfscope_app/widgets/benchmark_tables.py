@@ -13,8 +13,9 @@ from dwarfscope.classification.relations import FILIPPAZZO_SCATTER, type_relatio
 from dwarfscope_app.plots.palette import grid_colour
 from dwarfscope_app.widgets import ui
 from dwarfscope_app.widgets.results import stacked
+from dwarfscope_app.wording import SCORES
 
-CHI2 = "Reduced χ²"
+CHI2 = SCORES[0]
 _METHODS = {"mcmc": "MCMC", "rfr": "RFR"}
 
 

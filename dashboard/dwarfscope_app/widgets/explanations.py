@@ -37,7 +37,7 @@ PLOTS = {
     ),
     "one object": (
         "Each grid's 68% interval by each method, as in Figure 10 of Lueber & Burgasser (2025). "
-        "The methods usually differ less than the grids do. MCMC's χ² is the lower, since it is "
+        "MCMC's χ² is normally the lower, since it is "
         "that of the closest model. A benchmark's expected values follow from its luminosity and "
         "age, and its [M/H] from its primary star. A folded grid may lie off the axes."
     ),
